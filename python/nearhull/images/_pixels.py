@@ -1,0 +1,109 @@
+"""Grey levels, or the magnitudes of their Fourier transform, as features."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from .._extras import require
+from ._checks import check_count, check_flag
+from ._inputs import Images, Rows
+
+
+class PixelFeatures(TransformerMixin, BaseEstimator):
+    """Turn images into their grey levels, or into the magnitudes of their 2-D Fourier transform.
+
+    Needs Pillow, but not torch.
+
+    Parameters
+    ----------
+    size : int or (height, width), default=32
+        Each image is resized to this, bilinearly with antialiasing and without cropping.
+    fft : bool, default=False
+        Give the magnitudes of the orthonormal transform, which a cyclic shift leaves unchanged,
+        in place of grey levels in [0, 1].
+    progress : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    size_ : (height, width)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearhull.images import PixelFeatures
+    >>> PixelFeatures(8).fit_transform(np.ones((5, 48, 64, 3))).shape
+    (5, 64)
+    """
+
+    def __init__(
+        self, size: int | tuple[int, int] = 32, fft: bool = False, *, progress: bool = False
+    ) -> None:
+        self.size = size
+        self.fft = fft
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None) -> PixelFeatures:
+        """Check the parameters and the form of `X`. Nothing is learned from the images.
+
+        Parameters
+        ----------
+        X : sequence of images, or of sets of images
+            As in `CNNFeatures.transform`.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        size = _check_size(self.size)
+        check_flag("fft", self.fft)
+        Images(X)
+        self.size_ = size
+        return self
+
+    def transform(self, X: Any) -> Rows | list[Rows]:
+        """Return the features of each image, row by row.
+
+        Parameters
+        ----------
+        X : sequence of images, or of sets of images
+            As in `CNNFeatures.transform`.
+
+        Returns
+        -------
+        features : float32 ndarray of shape (n_images, height * width), or a list with one a set
+        """
+        check_is_fitted(self)
+        images = Images(X)
+        height, width = self.size_
+        bilinear = require("PIL.Image", "images").Resampling.BILINEAR
+        rows = np.empty((len(images), height * width), dtype=np.float32)
+        with tqdm(total=len(images), unit="image", leave=False, disable=not self.progress) as bar:
+            for index in range(len(images)):
+                grey = images.decode(index).convert("F").resize((width, height), bilinear)
+                values = np.asarray(grey, dtype=np.float64) / 255
+                if self.fft:
+                    values = np.abs(np.fft.fft2(values, norm="ortho"))
+                rows[index] = values.ravel()
+                bar.update()
+        return images.grouping.split(rows)
+
+    def _export(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return {"size": list(self.size_)}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.size_ = _check_size(state["size"])
+
+
+def _check_size(size: Any) -> tuple[int, int]:
+    sides = size if isinstance(size, tuple | list) else (size, size)
+    if len(sides) != 2:
+        raise ValueError(f"size must be an integer or (height, width), got {size!r}.")
+    return check_count("size", sides[0]), check_count("size", sides[1])
