@@ -1,0 +1,111 @@
+"""The pooled features of a pretrained network."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ._backbone import Backbone, choose_device
+from ._checks import check_count
+from ._inputs import Images, Rows
+
+
+class CNNFeatures(TransformerMixin, BaseEstimator):
+    """Turn images into the pooled features of a timm model, with the model's own preprocessing.
+
+    Parameters
+    ----------
+    model : str, default="resnet50.a1_in1k"
+        Any name that ``timm.create_model`` takes. `fit` downloads the weights into timm's cache.
+    weights : str or path-like, default=None
+        A local state dict for `model` (``.safetensors`` or ``torch.save``), used in place of
+        the download. It is read as tensors only, and its classifier layer is ignored.
+    batch_size : int, default=None
+        Images in one forward pass: by default 8 on a CPU and 64 on a GPU. At most two batches
+        are in memory.
+    device : str, default=None
+        A torch device, such as ``"cpu"`` or ``"cuda:1"``. By default a GPU where there is one.
+    progress : bool, default=True
+        Show a progress bar.
+
+    Attributes
+    ----------
+    backbone_ : object
+        Holds the torch module as ``network``, timm's data configuration as ``preprocessing``,
+        and the length of a feature vector as ``n_features``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearhull.images import CNNFeatures
+    >>> sets = [np.ones((2, 48, 64, 3)), np.zeros((3, 48, 64, 3))]
+    >>> [rows.shape for rows in CNNFeatures("resnet18.a1_in1k").fit_transform(sets)]
+    [(2, 512), (3, 512)]
+    """
+
+    def __init__(
+        self,
+        model: str = "resnet50.a1_in1k",
+        *,
+        weights: str | os.PathLike[str] | None = None,
+        batch_size: int | None = None,
+        device: str | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.model = model
+        self.weights = weights
+        self.batch_size = batch_size
+        self.device = device
+        self.progress = progress
+
+    def fit(self, X: Any, y: Any = None) -> CNNFeatures:
+        """Load the network and check the form of `X`. Nothing is learned from the images.
+
+        Parameters
+        ----------
+        X : sequence of images, or of sets of images
+            As in `transform`.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        self._batch_size()
+        choose_device(self.device)
+        Images(X)
+        self.backbone_ = Backbone.load(self.model, self.weights)
+        return self
+
+    def transform(self, X: Any) -> Rows | list[Rows]:
+        """Return the features of each image.
+
+        Parameters
+        ----------
+        X : sequence of images, or of sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, uint16 to 65535, other integers to 255.
+
+        Returns
+        -------
+        features : float32 ndarray of shape (n_images, n_features), or a list with one a set
+        """
+        check_is_fitted(self)
+        images = Images(X)
+        device = choose_device(self.device)
+        rows = self.backbone_.extract(images, self._batch_size(), device, self.progress)
+        return images.grouping.split(rows)
+
+    def _batch_size(self) -> int | None:
+        return None if self.batch_size is None else check_count("batch_size", self.batch_size)
+
+    def _export(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return {"backbone": self.backbone_.export()}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.backbone_ = Backbone.restore(state["backbone"])

@@ -1,0 +1,277 @@
+"""The network of Sogi et al. (2018): a ReLU layer and a softmax on a pretrained backbone."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted
+
+from ._backbone import Backbone, choose_device
+from ._checks import check_count, check_positive
+from ._inputs import Grouping, Images, Rows, read_features
+from ._training import Schedule, train
+
+
+class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
+    """A ReLU layer and a softmax on a timm backbone, trained on labelled images or sets.
+
+    As a transformer it gives the ReLU layer's non-negative output. As a classifier it takes the
+    mean of the softmax over a set. Training uses AdamW with a cosine decay of the learning rate,
+    and no augmentation. Each image takes the label of its set.
+
+    Parameters
+    ----------
+    model : str or None, default="resnet50.a1_in1k"
+        As in `CNNFeatures`. With None there is no backbone and `X` holds features: one 2-D
+        array, or a sequence of them for sets.
+    weights : str or path-like, default=None
+        As in `CNNFeatures`.
+    layers : {"head", "all"}, default="head"
+        What is trained. For the head alone, each image passes through the backbone once.
+        With "all" the backbone's normalisation statistics stay fixed.
+    n_hidden : int, default=1024
+        Width of the ReLU layer.
+    epochs : int, default=10
+        Passes over the training images.
+    batch_size : int, default=32
+        Images in one gradient step.
+    learning_rate : float, default=1e-3
+        Initial rate for the head.
+    backbone_learning_rate : float, default=1e-5
+        Initial rate for the backbone, with ``layers="all"``.
+    random_state : int, RandomState or None, default=None
+        Decides the head's initial weights and the order of the images.
+    device : str, default=None
+        As in `CNNFeatures`.
+    progress : bool, default=True
+        Show progress bars.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    backbone_ : object or None
+        As in `CNNFeatures`.
+    coefs_ : list of ndarrays, of shapes (n_features, n_hidden) and (n_hidden, n_classes)
+    intercepts_ : list of ndarrays, of shapes (n_hidden,) and (n_classes,)
+    loss_curve_ : ndarray of shape (epochs,)
+        Mean cross-entropy during each epoch.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nearhull.images import FineTunedCNN
+    >>> sets = [np.eye(4)[:2], np.eye(4)[2:]]
+    >>> head = FineTunedCNN(None, random_state=0, progress=False).fit(sets, ["cup", "pear"])
+    >>> head.predict(sets).tolist()
+    ['cup', 'pear']
+    """
+
+    def __init__(
+        self,
+        model: str | None = "resnet50.a1_in1k",
+        *,
+        weights: str | os.PathLike[str] | None = None,
+        layers: Literal["head", "all"] = "head",
+        n_hidden: int = 1024,
+        epochs: int = 10,
+        batch_size: int = 32,
+        learning_rate: float = 1e-3,
+        backbone_learning_rate: float = 1e-5,
+        random_state: int | np.random.RandomState | None = None,
+        device: str | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.model = model
+        self.weights = weights
+        self.layers = layers
+        self.n_hidden = n_hidden
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.backbone_learning_rate = backbone_learning_rate
+        self.random_state = random_state
+        self.device = device
+        self.progress = progress
+
+    def fit(self, X: Any, y: ArrayLike) -> FineTunedCNN:
+        """Train the network, starting from the pretrained backbone and a new head.
+
+        Parameters
+        ----------
+        X : sequence of n_entries images, or of n_entries sets of images
+            As in `CNNFeatures.transform`, or features with ``model=None``.
+        y : array-like of shape (n_entries,)
+
+        Returns
+        -------
+        self
+        """
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: ArrayLike) -> Rows | list[Rows]:
+        """Do `fit` and then `transform`, without running an unchanged backbone twice."""
+        features, grouping = self._fit(X, y)
+        if self.layers == "all":
+            return self.transform(X)
+        return grouping.split(self._hidden(features))
+
+    def transform(self, X: Any) -> Rows | list[Rows]:
+        """Return the ReLU layer's output for each image.
+
+        Parameters
+        ----------
+        X : as in `fit`
+            Single images or sets, regardless of which the model was fitted on.
+
+        Returns
+        -------
+        features : float32 ndarray of shape (n_images, n_hidden), or a list with one a set
+        """
+        features, grouping = self._features(X)
+        return grouping.split(self._hidden(features))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the softmax of each image, or its mean over each set.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_entries, n_classes)
+        """
+        features, grouping = self._features(X)
+        logits = self._hidden(features) @ self.coefs_[1] + self.intercepts_[1]
+        return grouping.mean(softmax(logits.astype(np.float64), axis=1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the most probable class of each image or set.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        labels : ndarray of shape (n_entries,)
+        """
+        best = self.predict_proba(X).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _fit(self, X: Any, y: ArrayLike) -> tuple[Rows, Grouping]:
+        """Train, and return the backbone's features of `X` from before the training."""
+        schedule = self._schedule()
+        random = check_random_state(self.random_state)
+        backbone = tuned = None
+        if self.model is None:
+            features, grouping = read_features(X)
+            classes, targets = _encode(y, grouping)
+        else:
+            images = Images(X)
+            grouping = images.grouping
+            classes, targets = _encode(y, grouping)
+            backbone = Backbone.load(self.model, self.weights)
+            features = backbone.extract(images, None, schedule.device, self.progress)
+            if self.layers == "all":
+                tuned = backbone, images
+        coefs, intercepts, losses = train(features, targets, schedule, random, tuned)
+        self.classes_, self.backbone_ = classes, backbone
+        self.coefs_, self.intercepts_, self.loss_curve_ = coefs, intercepts, np.array(losses)
+        return features, grouping
+
+    def _schedule(self) -> Schedule:
+        if self.layers not in ("head", "all"):
+            raise ValueError(f"layers must be 'head' or 'all', got {self.layers!r}.")
+        if self.model is None and (self.layers == "all" or self.weights is not None):
+            raise ValueError("layers='all' and weights need a backbone, but model is None.")
+        return Schedule(
+            n_hidden=check_count("n_hidden", self.n_hidden),
+            epochs=check_count("epochs", self.epochs),
+            batch_size=check_count("batch_size", self.batch_size),
+            learning_rate=check_positive("learning_rate", self.learning_rate),
+            backbone_learning_rate=check_positive(
+                "backbone_learning_rate", self.backbone_learning_rate
+            ),
+            device=choose_device(self.device),
+            progress=self.progress,
+        )
+
+    def _features(self, X: Any) -> tuple[Rows, Grouping]:
+        check_is_fitted(self)
+        if self.backbone_ is not None:
+            images = Images(X)
+            device = choose_device(self.device)
+            return self.backbone_.extract(images, None, device, self.progress), images.grouping
+        features, grouping = read_features(X)
+        if features.shape[1] != len(self.coefs_[0]):
+            raise ValueError(
+                f"X has {features.shape[1]} features, but FineTunedCNN is expecting "
+                f"{len(self.coefs_[0])} features as input."
+            )
+        return features, grouping
+
+    def _hidden(self, features: Rows) -> Rows:
+        hidden: Rows = features @ self.coefs_[0]
+        hidden += self.intercepts_[0]
+        return np.maximum(hidden, 0, out=hidden)
+
+    def _export(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return {
+            "classes": self.classes_,
+            "backbone": None if self.backbone_ is None else self.backbone_.export(),
+            "coefs": list(self.coefs_),
+            "intercepts": list(self.intercepts_),
+            "loss_curve": self.loss_curve_,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        classes = np.asarray(state["classes"])
+        coefs = [np.asarray(array, dtype=np.float32) for array in state["coefs"]]
+        intercepts = [np.asarray(array, dtype=np.float32) for array in state["intercepts"]]
+        losses = np.asarray(state["loss_curve"], dtype=np.float64)
+        backbone = None if state["backbone"] is None else Backbone.restore(state["backbone"])
+        if not (
+            [array.ndim for array in coefs] == [2, 2]
+            and [array.shape for array in intercepts] == [coefs[0].shape[1:], classes.shape]
+            and coefs[1].shape == (coefs[0].shape[1], *classes.shape)
+            and (backbone is None or backbone.n_features == len(coefs[0]))
+            and all(np.isfinite(array).all() for array in coefs + intercepts)
+        ):
+            raise ValueError(
+                "The saved head is not finite or does not fit its backbone or classes."
+            )
+        self.classes_, self.backbone_ = classes, backbone
+        self.coefs_, self.intercepts_, self.loss_curve_ = coefs, intercepts, losses
+
+
+def _encode(y: ArrayLike, grouping: Grouping) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return the classes, and each row's index into them."""
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != len(grouping.sizes):
+        kind = "sets" if grouping.in_sets else "samples"
+        raise ValueError(f"X has {len(grouping.sizes)} {kind}, but y has {len(labels)} labels.")
+    # scikit-learn's own check warns when most classes have one label, which is usual here.
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
+        raise ValueError("y must hold class labels, not NaN, infinite or continuous values.")
+    try:
+        classes, targets = np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"The labels in y must be all text or all numbers: {error}.") from error
+    if len(classes) < 2:
+        raise ValueError(f"A softmax needs two classes or more, but y has one class: {classes[0]}.")
+    return classes, np.repeat(targets, grouping.sizes)
