@@ -1,0 +1,1 @@
+"""Plain functions on cones, hulls and subspaces, which the classifiers are built from."""

@@ -1,0 +1,76 @@
+"""Subspaces in the feature space of the Gaussian kernel ``exp(-gamma |x - y|^2)``.
+
+Samples have unit length here. No kernel matrix is larger than a fixed block.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._arrays import Doubles, squared_lengths
+from .._job import blocks
+from .subspaces import kept_count
+
+# A larger set is expressed by this many of its samples (Nystrom's method), but fitted to all.
+LANDMARKS = 2048
+# Eigenvalues of a kernel matrix that are this small beside the largest are noise.
+_NEGLIGIBLE = 1e-10
+_BLOCK_ROWS = 1024
+
+
+class KernelBasis(NamedTuple):
+    """Orthonormal vectors, each a row of `coefficients` over the images of `support`."""
+
+    support: Doubles
+    coefficients: Doubles
+
+
+def automatic_gamma(classes: Sequence[Doubles]) -> float:
+    """The inverse of the mean squared distance between two samples of any classes."""
+    count = sum(map(len, classes))
+    mean = sum(rows.sum(axis=0) for rows in classes) / count
+    spread = 2 * sum(squared_lengths(rows - mean).sum() for rows in classes) / count
+    return float(1 / spread) if spread > _NEGLIGIBLE else 1.0
+
+
+def _kernel(left: Doubles, right: Doubles, gamma: float) -> Doubles:
+    exponents = left @ right.T
+    exponents -= 1
+    exponents *= 2 * gamma
+    return np.exp(exponents.clip(None, 0, out=exponents), out=exponents)
+
+
+def leading_eigenpairs(gram: Doubles, dimension: int | float | None) -> tuple[Doubles, Doubles]:
+    """The largest eigenvalues of a kernel matrix, and their vectors as rows."""
+    values, vectors = np.linalg.eigh(gram)
+    values = values[values > _NEGLIGIBLE * values[-1]][::-1]
+    kept = kept_count(values, dimension)
+    return values[:kept], vectors.T[::-1][:kept]
+
+
+def coordinates(basis: KernelBasis, rows: Doubles, gamma: float) -> Doubles:
+    """The inner product of each row's image with each vector of `basis`."""
+    parts = (rows[block.start : block.stop] for block in blocks(len(rows), _BLOCK_ROWS))
+    return np.vstack([_kernel(part, basis.support, gamma) @ basis.coefficients.T for part in parts])
+
+
+def kernel_basis(rows: Doubles, dimension: int | float | None, gamma: float) -> KernelBasis:
+    """Uncentred kernel PCA of `rows`."""
+    if len(rows) <= LANDMARKS:
+        values, vectors = leading_eigenpairs(_kernel(rows, rows, gamma), dimension)
+        return KernelBasis(rows, vectors / np.sqrt(values)[:, None])
+    # Ranked by their nearness to the mean, the landmarks do not depend on the order of the rows.
+    ranking = np.argsort(rows @ rows.mean(axis=0))
+    chosen = ranking[np.linspace(0, len(rows) - 1, LANDMARKS).astype(np.intp)]
+    span = kernel_basis(rows[chosen], None, gamma)
+    scatter = np.zeros((len(span.coefficients),) * 2)
+    for block in blocks(len(rows), _BLOCK_ROWS):
+        part = coordinates(span, rows[block.start : block.stop], gamma)
+        scatter += part.T @ part
+    return KernelBasis(span.support, leading_eigenpairs(scatter, dimension)[1] @ span.coefficients)
+
+
+def overlap(first: KernelBasis, second: KernelBasis, gamma: float) -> Doubles:
+    """The inner product of each vector of `first` with each of `second`."""
+    return first.coefficients @ coordinates(second, first.support, gamma)

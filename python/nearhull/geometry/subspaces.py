@@ -1,0 +1,119 @@
+"""Principal subspaces, and the canonical angles between subspaces."""
+
+from numbers import Integral, Real
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Doubles, Floats, as_count, as_rows, squared_lengths, unit_rows
+
+Dimension: TypeAlias = Literal["auto"] | int | float | None
+
+EPSILON = float(np.finfo(np.float64).eps)
+# Inner products give a length to ten digits while its square is this large beside their terms.
+TRUSTED_SQUARE = 1e-5
+
+
+def automatic_dimension(features: int) -> int:
+    """As large as a subspace can be before it begins to swallow other classes."""
+    return max(1, int(min(1.5 * np.sqrt(features), features / 2)))
+
+
+def resolve_dimension(value: Dimension, name: str, automatic: int) -> int | float | None:
+    """A count, a share of the energy or `None`, from a user's parameter."""
+    if value is None:
+        return None
+    if isinstance(value, str) and value == "auto":
+        return automatic
+    if isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1:
+        return float(value)
+    return as_count(value, name, ', "auto", an energy fraction in (0, 1] or None')
+
+
+def kept_count(squares: Doubles, dimension: int | float | None) -> int:
+    """How many of the falling `squares` of singular values `dimension` asks for."""
+    if isinstance(dimension, float) and dimension < 1:
+        return min(len(squares), 1 + int(np.sum(np.cumsum(squares) < dimension * squares.sum())))
+    return min(len(squares), dimension) if isinstance(dimension, int) else len(squares)
+
+
+def principal_axes(
+    rows: Doubles,
+    dimension: int | float | None = None,
+    noise: float = 0.0,
+    *,
+    unit_length: bool = False,
+) -> tuple[Doubles, Doubles]:
+    """The leading right singular vectors of `rows`, as rows, and their singular values.
+
+    Directions whose singular value is below `noise` or rounding error are left out. With
+    `unit_length`, each row counts as scaled to unit length.
+    """
+    count, features = rows.shape
+    if min(count, features) == 0 or dimension == 0:
+        return np.empty((0, features)), np.empty(0)
+    scales = np.ones(count)
+    if count <= features:
+        gram = rows @ rows.T
+        if unit_length:
+            scales = 1.0 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
+            gram *= scales * scales[:, None]
+    else:
+        scaled = unit_rows(rows) if unit_length else rows
+        gram = scaled.T @ scaled
+    squares, vectors = np.linalg.eigh(gram)
+    kept = kept_count(squares[::-1].clip(0), dimension)
+    if squares[-kept] > max(TRUSTED_SQUARE * squares[-1], noise**2):
+        values, axes = np.sqrt(squares[::-1][:kept]), vectors.T[::-1][:kept]
+        if count <= features:
+            axes = (axes * scales / values[:, None]) @ rows
+        return np.ascontiguousarray(axes), values
+    _, values, axes = np.linalg.svd(unit_rows(rows) if unit_length else rows, full_matrices=False)
+    kept = int(np.sum(values[:kept] > max(noise, 4 * EPSILON * max(rows.shape) * values[0])))
+    return axes[:kept].copy(), values[:kept]
+
+
+def affine_frame(samples: Floats, dimension: int | float | None) -> tuple[Doubles, Doubles]:
+    """The mean of `samples`, and the leading directions of their affine hull."""
+    mean = samples.mean(axis=0, dtype=np.float64)
+    # Far from the origin, the rounding of the samples would pass for further directions.
+    noise = 4 * EPSILON * np.sqrt(len(samples) * (mean @ mean))
+    centred = samples - mean
+    centred -= centred.mean(axis=0)
+    if not isinstance(dimension, float):
+        dimension = len(samples) - 1 if dimension is None else min(dimension, len(samples) - 1)
+    return mean, principal_axes(centred, dimension, noise)[0]
+
+
+def canonical_angles(A: ArrayLike, B: ArrayLike) -> Doubles:
+    """The canonical angles between the spans of the rows of `A` and of `B`, in radians, rising.
+
+    Parameters
+    ----------
+    A, B : array-like of shape (n_vectors, n_features)
+        The rows need not be orthogonal or independent.
+
+    Returns
+    -------
+    ndarray with as many angles as the smaller span has dimensions
+
+    Examples
+    --------
+    >>> np.degrees(canonical_angles([[1, 0, 0], [0, 1, 0]], [[1, 0, 0], [0, 1, 1]])).round(6)
+    array([ 0., 45.])
+    """
+    first = as_rows(A, "A")
+    bases = []
+    for name, rows in (("A", first), ("B", as_rows(B, "B", first.shape[1]))):
+        if not rows.any():
+            raise ValueError(f"{name} is empty or all zeros, so it has no direction")
+        directions = unit_rows(rows)
+        _, values, axes = np.linalg.svd(directions[squared_lengths(directions) > 0], False)
+        bases.append(axes[values > EPSILON * max(rows.shape) * values[0]])
+    smaller, larger = sorted(bases, key=len)
+    overlap = smaller @ larger.T
+    # Cosines resolve the large angles, and sines the small ones.
+    cosines = np.linalg.svd(overlap, compute_uv=False)
+    sines = np.linalg.svd(smaller - overlap @ larger, compute_uv=False)[::-1]
+    return np.arctan2(sines, cosines)

@@ -1,0 +1,143 @@
+"""Validation, ties and explanations for classifiers whose query is a set of vectors."""
+
+import os
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .._arrays import (
+    Doubles,
+    Floats,
+    Indices,
+    as_count,
+    as_labels,
+    as_sets,
+    require_directions,
+    rows_by_code,
+    unit_rows,
+)
+from .._base import GalleryClassifier
+from .._explanation import SIMILAR_SAMPLES, Evidence
+from .._gallery import Batch, ClassEntry, Gallery, as_ids
+from .._job import Job
+from ..geometry.neighbours import nearest_samples
+from ..geometry.subspaces import automatic_dimension
+
+# The automatic dimensions of a class and of a query, where the features allow as many.
+CLASS_DIMENSION, QUERY_DIMENSION = 30, 7
+# A smaller mean squared sine is the rounding of float32 features, or of a cosine near 1.
+_ZERO_SINE_SQUARED = 1e-12
+
+
+class SetClassifier(GalleryClassifier):
+    """A classifier of sets, each a 2-D array with a view or frame in each row."""
+
+    # Whether only the samples' directions count.
+    _is_angular: ClassVar[bool] = True
+
+    @abstractmethod
+    def _set_distances(
+        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    ) -> Doubles:
+        """The distances from valid sets to the classes in a range."""
+
+    def _angles(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles | None:
+        """The angles between a set and one class."""
+        return None
+
+    def _support(self, entry: ClassEntry, frames: Floats, job: Job) -> Evidence:
+        """The samples of a class that explain a set."""
+        gaps = nearest_samples(self._comparable(frames), self._comparable(entry.samples))[1]
+        rows = np.flatnonzero(self._counts(entry.samples))
+        return Evidence(rows[np.argsort(gaps, kind="stable")[:SIMILAR_SAMPLES]])
+
+    @staticmethod
+    def _snapped(dissimilarities: Doubles) -> Doubles:
+        dissimilarities[dissimilarities < _ZERO_SINE_SQUARED] = 0.0
+        return dissimilarities
+
+    def _automatic(self, dimension: int) -> int:
+        return min(dimension, automatic_dimension(self.n_features_in_))
+
+    def _counts(self, frames: Floats) -> Any:
+        """Which frames the model takes into account."""
+        return frames.any(axis=1) if self._is_angular else np.ones(len(frames), bool)
+
+    def _comparable(self, frames: Floats) -> Floats:
+        return unit_rows(frames[self._counts(frames)]) if self._is_angular else frames
+
+    def _read_sets(self, X: Any, features: int | None) -> list[Floats]:
+        sets = as_sets(X, "X", features)
+        if self._is_angular:
+            require_directions(sets)
+        return sets
+
+    def _read_batch(self, X: Any, y: Any, sample_ids: Any, gallery: Gallery | None) -> Batch:
+        sets = self._read_sets(X, self.n_features_in_ if gallery else None)
+        if gallery is None:
+            self.n_features_in_ = sets[0].shape[1]
+        classes, codes = np.unique(as_labels(y, len(sets)), return_inverse=True)
+        sizes = np.array([len(frames) for frames in sets])
+        first = gallery.n_enrolled if gallery else 0
+        ids = as_ids(_frame_ids(sample_ids, sizes), int(sizes.sum()), first)
+        set_ids = np.split(ids, np.cumsum(sizes)[:-1])
+        entries = []
+        for members in rows_by_code(codes):
+            samples = np.ascontiguousarray(np.concatenate([sets[member] for member in members]))
+            pooled_ids = np.concatenate([set_ids[member] for member in members])
+            entries.append(ClassEntry(samples, pooled_ids, sizes[members]))
+        return Batch(classes, entries)
+
+    def _read_queries(self, X: Any) -> list[Floats]:
+        return self._read_sets(X, self.n_features_in_)
+
+    def _distances(
+        self, gallery: Gallery, queries: list[Floats], nearest_only: bool, job: Job
+    ) -> Doubles:
+        return self._set_distances(gallery, queries, slice(None), job)
+
+    def _sample_gaps(self, entry: ClassEntry, queries: list[Floats], rows: Indices) -> Doubles:
+        samples = self._comparable(entry.samples)
+        return np.array([nearest_samples(samples, self._comparable(queries[r]))[1].min() for r in rows])
+
+    def _evidence(
+        self, gallery: Gallery, index: int, queries: list[Floats], rows: Indices, job: Job
+    ) -> list[Evidence]:
+        def explain(frames: Floats) -> Evidence:
+            counts, own = self._counts(frames), np.ones(len(frames))
+            singles = list(frames[counts][:, None])
+            own[counts] = self._set_distances(gallery, singles, slice(index, index + 1), job)[:, 0]
+            support = self._support(gallery.entries[index], frames, job)
+            angles = self._angles(gallery, index, frames, job)
+            return support._replace(angles=angles, frame_distances=own)
+
+        with job.uncounted():
+            return [explain(queries[row]) for row in rows]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags
+
+
+def discriminant_count(n_discriminants: object) -> int | None:
+    """The parameter of the constrained methods as a count, or `None` for automatic."""
+    if n_discriminants == "auto":
+        return None
+    return as_count(n_discriminants, "n_discriminants", ' or "auto"')
+
+
+def _frame_ids(sample_ids: Any, sizes: Indices) -> list[Any] | None:
+    """An id for each frame of all sets, from a sequence of ids or one id for each set."""
+    if sample_ids is None:
+        return None
+    if len(sample_ids) != len(sizes):
+        raise ValueError(f"sample_ids must have an entry for each of the {len(sizes)} sets")
+    ids: list[Any] = []
+    for index, (given, size) in enumerate(zip(sample_ids, sizes, strict=True)):
+        is_one = isinstance(given, os.PathLike) or np.ndim(given) == 0
+        if not is_one and len(given) != size:
+            raise ValueError(f"set {index} has {size} frames, but {len(given)} sample_ids")
+        ids.extend([given] * size if is_one else given)
+    return ids

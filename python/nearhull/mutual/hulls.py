@@ -1,0 +1,170 @@
+"""Sets as affine or convex hulls, compared by their distance (Cevikalp and Triggs 2010)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import _core
+from .._arrays import Arrays, Doubles, Floats, squared_lengths
+from .._explanation import Evidence
+from .._gallery import ClassEntry, Gallery
+from .._job import ACTIVE_SET, Job, Stopping
+from ..geometry.subspaces import (
+    EPSILON,
+    TRUSTED_SQUARE,
+    Dimension,
+    affine_frame,
+    principal_axes,
+    resolve_dimension,
+)
+from .base import CLASS_DIMENSION, QUERY_DIMENSION, SetClassifier
+
+# A query's direction with less than this outside a class's hull lies in it.
+_PARALLEL = 1e-8
+
+
+class MutualConvexHull(SetClassifier):
+    """Give each set to the class whose convex hull comes nearest to its own.
+
+    One close frame is enough for a small distance, so clean stray frames out of the sets.
+
+    Parameters
+    ----------
+    tol, max_iter, n_jobs, progress
+        As in `NearestConvexHull`.
+
+    Examples
+    --------
+    >>> model = MutualConvexHull().fit([[[0, 0], [4, 0]], [[2, 9]]], ["line", "point"])
+    >>> model.distances([[[2, 1], [2, 5]]])
+    array([[1., 4.]])
+    """
+
+    _is_angular = False
+
+    def __init__(
+        self,
+        *,
+        tol: float = ACTIVE_SET.tol,
+        max_iter: int = ACTIVE_SET.max_iter,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _fit_classes(
+        self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
+    ) -> list[Arrays]:
+        job.call(Stopping(self.tol, self.max_iter))
+        job.advance(len(entries))
+        return [{} for _ in entries]
+
+    def _set_distances(
+        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    ) -> Doubles:
+        hulls = [entry.samples for entry in gallery.entries[classes]]
+        call = job.call(Stopping(self.tol, self.max_iter), counted=True)
+        out = np.empty((len(sets), len(hulls)))
+        _core.hull_distances(call, hulls, sets, out)
+        return out
+
+    def _support(self, entry: ClassEntry, frames: Floats, job: Job) -> Evidence:
+        call = job.call(Stopping(self.tol, self.max_iter))
+        rows, weights = zip(*_core.nearest_points(call, entry.samples, frames), strict=True)
+        return Evidence.weighted(np.array(rows), np.array(weights))
+
+
+class MutualAffineHull(SetClassifier):
+    """Give each set to the class whose affine hull comes nearest to its own.
+
+    Parameters
+    ----------
+    n_components, n_query_components, n_jobs, progress
+        As in `MutualSubspace`. Two hulls always meet if their dimensions add up to the number of
+        features, so ``"auto"`` keeps the query's below that.
+
+    Examples
+    --------
+    >>> sets = [[[0, 0, 0], [1, 0, 0]], [[0, 0, 5], [1, 0, 5]]]
+    >>> MutualAffineHull().fit(sets, ["low", "high"]).distances([[[7, 1, 2], [7, 2, 2]]])
+    array([[3., 2.]])
+    """
+
+    _is_angular = False
+    _fitted_by = ("n_components",)
+
+    def __init__(
+        self,
+        n_components: Dimension = "auto",
+        n_query_components: Dimension = "auto",
+        *,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_query_components = n_query_components
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    def _query_dimension(self) -> int | float | None:
+        room = self.n_features_in_ - self._automatic(CLASS_DIMENSION) - 1
+        automatic = max(0, min(self._automatic(QUERY_DIMENSION), room))
+        return resolve_dimension(self.n_query_components, "n_query_components", automatic)
+
+    def _fit_classes(
+        self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
+    ) -> list[Arrays]:
+        self._query_dimension()
+        automatic = self._automatic(CLASS_DIMENSION)
+        dimension = resolve_dimension(self.n_components, "n_components", automatic)
+        work = sum(entry.samples.size * min(entry.samples.shape) for entry in entries)
+        frames = job.map(lambda e: affine_frame(e.samples, dimension), entries, work, lambda _: 1)
+        return [{"origin": origin, "basis": basis} for origin, basis in frames]
+
+    def _set_distances(
+        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    ) -> Doubles:
+        models, dimension = [e.model for e in gallery.entries[classes]], self._query_dimension()
+
+        def measure(frames: Floats) -> Doubles:
+            origin, basis = affine_frame(frames, dimension)
+            return _flat_distances(models, origin, basis)
+
+        work = sum(frames.size for frames in sets) * sum(len(model["basis"]) for model in models)
+        return np.array(job.map(measure, sets, work, lambda _: 1))
+
+
+def _flat_distances(models: list[Arrays], origin: Doubles, basis: Doubles) -> Doubles:
+    """From one flat to each of the models'.
+
+    Off a class's flat, the query's directions and offset have a small Gram matrix, whose last
+    Schur complement is the squared distance.
+    """
+    rows, grams = np.vstack([basis, origin]), np.empty((len(models), len(basis) + 1, len(basis) + 1))
+    sizes = np.empty(len(models))
+    for index, model in enumerate(models):
+        rows[-1] = origin - model["origin"]
+        inside, whole = rows @ model["basis"].T, np.eye(len(rows))
+        whole[-1] = whole[:, -1] = rows @ rows[-1]
+        grams[index], sizes[index] = whole - inside @ inside.T, whole[-1, -1]
+    values, vectors = np.linalg.eigh(grams[:, :-1, :-1])
+    parts = np.einsum("cij,ci->cj", vectors, grams[:, :-1, -1])
+    squares = grams[:, -1, -1] - (parts**2 / values.clip(TRUSTED_SQUARE)).sum(axis=1)
+    distances: Doubles = np.sqrt(squares.clip(0))
+    for index in np.flatnonzero(squares * values.min(axis=1, initial=1) <= TRUSTED_SQUARE * sizes):
+        distances[index] = _exact_flat_distance(models[index], origin, basis)
+    return distances
+
+
+def _exact_flat_distance(model: Arrays, origin: Doubles, basis: Doubles) -> float:
+    offset = origin - model["origin"]
+    rows = np.vstack([basis, offset])
+    for _ in range(2):
+        rows -= rows @ model["basis"].T @ model["basis"]
+    outside = principal_axes(rows[:-1], None, _PARALLEL)[0]
+    distance = float(np.sqrt(squared_lengths(rows[-1] - outside @ rows[-1] @ outside)))
+    zero = ACTIVE_SET.tol * np.linalg.norm(offset) + 16 * EPSILON * np.linalg.norm(origin)
+    return distance if distance > zero else 0.0

@@ -1,0 +1,1 @@
+"""Classifiers whose query is one vector."""

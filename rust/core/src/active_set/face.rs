@@ -1,0 +1,470 @@
+//! The factorisation of the passive set, updated as columns enter and leave.
+//!
+//! The face is held as an orthonormal basis of its directions. A vector `v = Σ wⱼ aⱼ` is stored as
+//! one row `[image | w]`, where the image is `v` itself or, with a Gram matrix, its inner product
+//! with every column. The optimum is stored alike, with the image of its residual: the gradient.
+//! Every update is then a sum of rows, with no triangular solve and its chain of latencies.
+//!
+//! In a simplex, directions start at one member, the anchor, so their weights sum to zero, and
+//! inner products are levelled to be zero at the anchor.
+
+use std::ops::Range;
+
+use pulp::Simd;
+
+use super::{Columns, Member, Problem, ROUNDING};
+use crate::Result;
+use crate::matrix::{LANES, Matrix, padded};
+use crate::simd::{Tagger, add_scaled_with, combine_with, dot_with, lanes, lanes_mut, untag};
+
+/// A column is dependent when its squared distance from the face's span is below these.
+const GRAM_PIVOT: f64 = 1e-10;
+const VECTOR_PIVOT: f64 = 1e-24;
+/// Added to the gradient of the columns that may not enter.
+const CLOSED: f64 = 1e300;
+
+// The rows of `Face::per_column`.
+const BARRIER: usize = 0;
+/// The squared distance of each column from the face's span.
+const ALTITUDE: usize = 1;
+/// For `Vectors`, whose image is not the gradient.
+const GRADIENT: usize = 2;
+
+// The rows of `Face::points`.
+const OPTIMUM: usize = 0;
+const REFLECTOR: usize = 1;
+/// The image of each simplex's anchor follows.
+const ANCHORS: usize = 2;
+
+/// What a column would do for the face.
+pub(super) struct Proposal {
+    pub independent: bool,
+    pub descends: bool,
+    /// The weight up to which a dependent column is sure to lower the objective.
+    pub linear_range: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Face {
+    passive: Vec<usize>,
+    anchors: Vec<usize>,
+    /// One row a direction, and then the direction last proposed.
+    basis: Matrix,
+    rank: usize,
+    points: Matrix,
+    per_column: Matrix,
+    image_width: usize,
+    factors: Vec<f64>,
+    /// Of the direction last proposed: its squared length, and the objective's slope along it.
+    pivot: f64,
+    slope: f64,
+    /// For `Vectors`: the rounding error in the residual.
+    noise: f64,
+}
+
+impl Problem<'_> {
+    #[inline(always)]
+    pub(super) fn count(&self) -> usize {
+        match self.columns {
+            Columns::Gram(matrix) | Columns::Vectors(matrix) => matrix.rows(),
+            Columns::Subset(_, indices) => indices.len(),
+        }
+    }
+
+    #[inline(always)]
+    fn vectors(&self) -> Option<&Matrix> {
+        match self.columns {
+            Columns::Vectors(vectors) => Some(vectors),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn simplex_of(&self, column: usize) -> Option<usize> {
+        self.simplices.iter().position(|&end| column < end)
+    }
+
+    #[inline(always)]
+    fn columns_of(&self, simplex: usize) -> Range<usize> {
+        simplex.checked_sub(1).map_or(0, |before| self.simplices[before])..self.simplices[simplex]
+    }
+
+    #[inline(always)]
+    fn write_image<S: Simd>(&self, column: usize, out: &mut [f64]) {
+        match self.columns {
+            Columns::Gram(matrix) | Columns::Vectors(matrix) => {
+                let source = lanes::<S>(matrix.padded(column));
+                lanes_mut::<S>(out).iter_mut().zip(source).for_each(|(out, &value)| *out = value);
+            }
+            Columns::Subset(gram, indices) => {
+                let row = gram.row(indices[column]);
+                out.last_chunk_mut::<LANES>().into_iter().for_each(|last| *last = [0.0; LANES]);
+                out.iter_mut().zip(indices).for_each(|(out, &index)| *out = row[index]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn squared_length(&self, column: usize) -> f64 {
+        match self.columns {
+            Columns::Gram(gram) => gram.row(column)[column],
+            Columns::Subset(gram, indices) => gram.row(indices[column])[indices[column]],
+            Columns::Vectors(_) => 1.0,
+        }
+    }
+
+    /// Shifts the inner products in each simplex to be zero at its anchor.
+    #[inline(always)]
+    fn level(&self, anchors: &[usize], products: &mut [f64]) {
+        for (simplex, &anchor) in anchors.iter().enumerate() {
+            let level = products[anchor];
+            let Range { start, end } = self.columns_of(simplex);
+            // The last simplex takes the padding too, to end on a whole register.
+            let end = if simplex + 1 == anchors.len() { padded(end) } else { end };
+            products[start..end].iter_mut().for_each(|product| *product -= level);
+        }
+    }
+}
+
+impl Face {
+    pub fn capacity(&self) -> usize {
+        self.basis.capacity()
+    }
+
+    #[inline(always)]
+    pub fn passive_set(&self) -> &[usize] {
+        &self.passive
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, column: usize) -> bool {
+        self.per_column.row(BARRIER)[column] > 0.0
+    }
+
+    #[inline(always)]
+    pub fn set_open(&mut self, column: usize, open: bool) {
+        self.per_column.row_mut(BARRIER)[column] = if open { 0.0 } else { CLOSED };
+    }
+
+    /// The weights of the face's optimum, which may be negative.
+    #[inline(always)]
+    pub fn weights(&self) -> &[f64] {
+        &self.points.row(OPTIMUM)[self.image_width..][..self.passive.len()]
+    }
+
+    #[inline(always)]
+    pub fn image(&self) -> &[f64] {
+        &self.points.row(OPTIMUM)[..self.image_width]
+    }
+
+    /// How the members' weights change along the direction last proposed.
+    #[inline(always)]
+    pub fn proposed_weights(&self) -> &[f64] {
+        &self.basis.row(self.rank)[self.image_width..][..self.passive.len()]
+    }
+
+    #[inline(always)]
+    pub fn anchor_position(&self, problem: &Problem, column: usize) -> Option<usize> {
+        let anchor = self.anchors[problem.simplex_of(column)?];
+        self.passive.iter().position(|&member| member == anchor)
+    }
+
+    /// Whether the member at `position` may leave: a simplex keeps at least one.
+    #[inline(always)]
+    pub fn can_spare(&self, problem: &Problem, position: usize) -> bool {
+        let simplex = problem.simplex_of(self.passive[position]);
+        let mates = self.passive.iter().filter(|&&member| problem.simplex_of(member) == simplex);
+        simplex.is_none() || mates.count() > 1
+    }
+
+    /// The part of a row in use. Weights past the passive set are zero up to its end.
+    #[inline(always)]
+    fn used(&self) -> usize {
+        self.image_width + padded(self.passive.len() + 1)
+    }
+
+    /// Becomes the origin of a cone, or the vertex of the heaviest starting member of each simplex.
+    #[inline(always)]
+    pub fn reset<S: Simd>(&mut self, simd: S, problem: &Problem, start: &[Member]) -> Result<()> {
+        let count = problem.count();
+        let dimension = problem.vectors().map_or(count, Matrix::columns);
+        let width = padded(dimension);
+        let row_length = width + padded(count + 1);
+        self.basis.reserve(count.min(dimension) + 1, row_length)?;
+        self.points.reserve(ANCHORS + problem.simplices.len(), row_length)?;
+        self.per_column.reserve(GRADIENT + 1, count)?;
+        (self.image_width, self.rank) = (width, 0);
+
+        self.anchors.clear();
+        for simplex in 0..problem.simplices.len() {
+            let members =
+                start.iter().filter(|member| problem.simplex_of(member.0) == Some(simplex));
+            let heaviest = members.max_by(|left, right| left.1.total_cmp(&right.1));
+            self.anchors
+                .push(heaviest.map_or(problem.columns_of(simplex).start, |member| member.0));
+        }
+        self.passive.clone_from(&self.anchors);
+
+        for (column, barrier) in self.per_column.padded_mut(BARRIER).iter_mut().enumerate() {
+            *barrier = if column < count { 0.0 } else { CLOSED };
+        }
+        for (column, altitude) in self.per_column.row_mut(ALTITUDE).iter_mut().enumerate() {
+            *altitude = problem.squared_length(column);
+        }
+        self.clear_optimum(problem);
+        for simplex in 0..self.anchors.len() {
+            let anchor = self.anchors[simplex];
+            self.set_open(anchor, false);
+            let image = self.points.row_mut(ANCHORS + simplex);
+            problem.write_image::<S>(anchor, &mut image[..width]);
+            if problem.vectors().is_none() {
+                let altitudes = self.per_column.row_mut(ALTITUDE);
+                for column in problem.columns_of(simplex) {
+                    altitudes[column] += image[anchor] - 2.0 * image[column];
+                }
+            }
+        }
+        let mut rows = self.points.padded_rows_mut();
+        if let Some(optimum) = rows.next() {
+            for (simplex, image) in rows.skip(ANCHORS - 1).enumerate() {
+                add_scaled_with(simd, &mut optimum[..width], 1.0, image);
+                optimum[width + simplex] = 1.0;
+            }
+            if problem.vectors().is_none() {
+                problem.level(&self.anchors, optimum);
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the optimum's weights to zero, where its image is minus the target.
+    #[inline(always)]
+    fn clear_optimum(&mut self, problem: &Problem) {
+        let used = self.used();
+        let optimum = &mut self.points.row_mut(OPTIMUM)[..used];
+        optimum[self.image_width.saturating_sub(LANES)..].fill(0.0);
+        optimum.iter_mut().zip(problem.target).for_each(|(out, value)| *out = -value);
+    }
+
+    /// Finds the optimum of a cone's face for a new target, by its inner products.
+    #[inline(always)]
+    pub fn retarget<S: Simd>(&mut self, simd: S, problem: &Problem) {
+        let (width, used) = (self.image_width, self.used());
+        self.clear_optimum(problem);
+        let products = &mut self.points.row_mut(REFLECTOR)[width..used];
+        products.fill(0.0);
+        products
+            .iter_mut()
+            .zip(&self.passive)
+            .for_each(|(out, &member)| *out = problem.target[member]);
+        let (directions, _) = self.basis.split_at_row(self.rank);
+        self.factors.clear();
+        for direction in directions.clone() {
+            self.factors.push(dot_with(simd, &direction[width..], products));
+        }
+        let terms = self.factors.iter().copied().zip(directions);
+        combine_with(simd, &mut self.points.row_mut(OPTIMUM)[..used], terms);
+    }
+
+    /// For `Vectors`: one step of iterative refinement of the optimum, from its true residual.
+    #[inline(always)]
+    pub fn refine<S: Simd>(&mut self, simd: S, problem: &Problem) {
+        let Some(vectors) = problem.vectors() else { return };
+        let (width, used) = (self.image_width, self.used());
+        let optimum = &mut self.points.row_mut(OPTIMUM)[..used];
+        let (residual, weights) = optimum.split_at_mut(width);
+        residual.iter_mut().zip(problem.target).for_each(|(out, value)| *out = -value);
+        let target_length = dot_with(simd, residual, residual).sqrt();
+        self.noise = ROUNDING * (target_length + weights.iter().map(|w| w.abs()).sum::<f64>());
+        let members = self.passive.iter().map(|&member| vectors.padded(member));
+        combine_with(simd, residual, weights.iter().copied().zip(members));
+        let (directions, _) = self.basis.split_at_row(self.rank);
+        project_out(simd, optimum, width, directions, &mut self.factors);
+    }
+
+    /// The open column that promises the largest fall in the objective, if any does.
+    #[inline(always)]
+    pub fn best_column<S: Simd>(&mut self, simd: S, problem: &Problem) -> Option<usize> {
+        let mut gradient = &self.points.row(OPTIMUM)[..self.image_width];
+        let mut threshold = problem.threshold;
+        if let Some(vectors) = problem.vectors() {
+            let residual_length = dot_with(simd, gradient, gradient).sqrt();
+            if residual_length <= self.noise {
+                return None;
+            }
+            threshold *= residual_length;
+            let products = self.per_column.padded_mut(GRADIENT);
+            products.fill(0.0);
+            for (column, product) in products.iter_mut().enumerate().take(vectors.rows()) {
+                *product = dot_with(simd, vectors.padded(column), gradient);
+            }
+            problem.level(&self.anchors, products);
+            gradient = self.per_column.padded(GRADIENT);
+        }
+        let (zero, floor) = (simd.splat_f64s(0.0), simd.splat_f64s(GRAM_PIVOT));
+        let (limit, least) = (simd.splat_f64s(-threshold), simd.splat_f64s(f64::MIN_POSITIVE));
+        let barriers = lanes::<S>(self.per_column.padded(BARRIER));
+        let altitudes = lanes::<S>(self.per_column.padded(ALTITUDE));
+        let (mut tagger, mut best) = (Tagger::new(simd), zero);
+        for ((&slope, &barrier), &altitude) in
+            lanes::<S>(gradient).iter().zip(barriers).zip(altitudes)
+        {
+            let descends = simd.less_than_f64s(simd.add_f64s(slope, barrier), limit);
+            let step = simd.div_f64s(slope, simd.max_f64s(altitude, floor));
+            let fall = tagger.tag(simd.mul_add_e_f64s(slope, step, least));
+            best = simd.max_f64s(best, simd.select_f64s(descends, fall, zero));
+        }
+        let best = simd.reduce_max_f64s(best);
+        (best > 0.0).then_some(untag(best).0)
+    }
+
+    /// Orthogonalises `column` against the face, into the spare row of the basis.
+    #[inline(always)]
+    pub fn propose<S: Simd>(&mut self, simd: S, problem: &Problem, column: usize) -> Proposal {
+        let (width, used) = (self.image_width, self.used());
+        let anchor_position = self.anchor_position(problem, column);
+        let (directions, new) = self.basis.split_at_row(self.rank);
+        let new = &mut new[..used];
+        problem.write_image::<S>(column, &mut new[..width]);
+        let (position, weights) = (self.passive.len(), &mut new[width..]);
+        for (index, weight) in weights.iter_mut().enumerate() {
+            *weight =
+                f64::from(i8::from(index == position) - i8::from(Some(index) == anchor_position));
+        }
+        if let Some(simplex) = problem.simplex_of(column) {
+            add_scaled_with(simd, &mut new[..width], -1.0, self.points.row(ANCHORS + simplex));
+        }
+        let optimum = self.points.row(OPTIMUM);
+        let (least_pivot, least_slope);
+        if let Some(vectors) = problem.vectors() {
+            // Twice is enough to be orthogonal to working precision.
+            for _ in 0..2 {
+                project_out(simd, new, width, directions.clone(), &mut self.factors);
+            }
+            self.pivot = dot_with(simd, &new[..width], &new[..width]);
+            self.slope = dot_with(simd, &new[..width], optimum);
+            least_pivot = if self.rank < vectors.columns() { VECTOR_PIVOT } else { f64::INFINITY };
+            least_slope = self.noise * self.pivot.sqrt();
+        } else {
+            problem.level(&self.anchors, new);
+            combine_with(simd, new, directions.map(|direction| (-direction[column], direction)));
+            (self.pivot, self.slope) = (new[column], optimum[column]);
+            (least_pivot, least_slope) = (GRAM_PIVOT, 0.0);
+        }
+        Proposal {
+            independent: self.pivot > least_pivot,
+            descends: self.slope < -least_slope,
+            linear_range: -self.slope / least_pivot,
+        }
+    }
+
+    /// Adds the column last proposed, which is independent, and moves to the new optimum.
+    #[inline(always)]
+    pub fn admit<S: Simd>(&mut self, simd: S, problem: &Problem, column: usize) {
+        let (width, used) = (self.image_width, self.used());
+        let new = &mut self.basis.row_mut(self.rank)[..used];
+        let optimum = &mut self.points.row_mut(OPTIMUM)[..used];
+        add_scaled_with(simd, optimum, -self.slope / self.pivot, new);
+        if problem.vectors().is_none() {
+            add_squares(simd, self.per_column.padded_mut(ALTITUDE), -1.0 / self.pivot, new);
+        }
+        let unit = simd.splat_f64s(1.0 / self.pivot.sqrt());
+        for value in lanes_mut::<S>(new) {
+            *value = simd.mul_f64s(*value, unit);
+        }
+        self.rank += 1;
+        self.passive.push(column);
+        self.set_open(column, false);
+        if self.passive.len().is_multiple_of(LANES) {
+            let fresh = width + self.passive.len()..width + self.passive.len() + LANES;
+            self.points.row_mut(OPTIMUM)[fresh.clone()].fill(0.0);
+            (0..self.rank).for_each(|row| self.basis.row_mut(row)[fresh.clone()].fill(0.0));
+        }
+    }
+
+    /// Drops the member at `position`, whose place the last member takes, and moves to the optimum
+    /// of what is left.
+    ///
+    /// A Householder reflection turns the last direction into the only one that uses the member.
+    #[inline(always)]
+    pub fn remove<S: Simd>(&mut self, simd: S, problem: &Problem, position: usize) {
+        let (width, used, last) = (self.image_width, self.used(), self.rank - 1);
+        let slot = width + position;
+        let (directions, _) = self.basis.split_at_row(self.rank);
+        let mut rows = self.points.padded_rows_mut();
+        let (Some(optimum), Some(reflector)) = (rows.next(), rows.next()) else { return };
+        let (optimum, reflector) = (&mut optimum[..used], &mut reflector[..used]);
+        reflector.fill(0.0);
+        combine_with(simd, reflector, directions.map(|direction| (direction[slot], direction)));
+        let squared_length = reflector[slot];
+        add_scaled_with(simd, optimum, -optimum[slot] / squared_length, reflector);
+        if problem.vectors().is_none() {
+            let altitudes = self.per_column.padded_mut(ALTITUDE);
+            add_squares(simd, altitudes, 1.0 / squared_length, reflector);
+        }
+
+        let dropped = self.basis.row(last);
+        let signed_length = squared_length.sqrt().copysign(dropped[slot]);
+        let factor = -1.0 / (squared_length + signed_length * dropped[slot]);
+        add_scaled_with(simd, reflector, signed_length, dropped);
+        let end = width + self.passive.len() - 1;
+        for direction in self.basis.padded_rows_mut().take(last) {
+            let share = factor * direction[slot];
+            add_scaled_with(simd, &mut direction[..used], share, reflector);
+            direction[slot] = direction[end];
+            direction[end] = 0.0;
+        }
+        optimum[slot] = optimum[end];
+        optimum[end] = 0.0;
+        drop(rows);
+
+        self.rank = last;
+        let column = self.passive.swap_remove(position);
+        self.set_open(column, true);
+        if let Some(simplex) = self.anchors.iter().position(|&anchor| anchor == column) {
+            self.move_anchor::<S>(problem, simplex);
+        }
+    }
+
+    #[inline(always)]
+    fn move_anchor<S: Simd>(&mut self, problem: &Problem, simplex: usize) {
+        let columns = problem.columns_of(simplex);
+        let Some(&anchor) = self.passive.iter().find(|member| columns.contains(member)) else {
+            return;
+        };
+        self.anchors[simplex] = anchor;
+        let image = &mut self.points.row_mut(ANCHORS + simplex)[..self.image_width];
+        problem.write_image::<S>(anchor, image);
+        if problem.vectors().is_none() {
+            problem.level(&self.anchors, self.points.row_mut(OPTIMUM));
+            for direction in self.basis.padded_rows_mut().take(self.rank) {
+                problem.level(&self.anchors, direction);
+            }
+        }
+    }
+}
+
+/// Takes from `row` its parts along `directions`, where images are the vectors themselves.
+#[inline(always)]
+fn project_out<'a, S: Simd>(
+    simd: S,
+    row: &mut [f64],
+    width: usize,
+    directions: impl Iterator<Item = &'a [f64]> + Clone,
+    factors: &mut Vec<f64>,
+) {
+    factors.clear();
+    for direction in directions.clone() {
+        factors.push(-dot_with(simd, &row[..width], direction));
+    }
+    combine_with(simd, row, factors.iter().copied().zip(directions));
+}
+
+/// `out += factor * values²`.
+#[inline(always)]
+fn add_squares<S: Simd>(simd: S, out: &mut [f64], factor: f64, values: &[f64]) {
+    let factor = simd.splat_f64s(factor);
+    for (out, &value) in lanes_mut::<S>(out).iter_mut().zip(lanes::<S>(values)) {
+        *out = simd.mul_add_e_f64s(simd.mul_f64s(factor, value), value, *out);
+    }
+}

@@ -1,0 +1,85 @@
+//! The smallest enclosing ball: `min |Σ wⱼ aⱼ|² − Σ wⱼ |aⱼ|²` over the simplex, centred at `Σ wⱼ aⱼ`.
+
+use crate::active_set::{Columns, Problem};
+use crate::embedded::Embedded;
+use crate::error::ensure;
+use crate::matrix::Matrix;
+use crate::simd::{combine, dot, scale};
+use crate::working_set::{WorkingSet, Workspace};
+use crate::{Result, Run, Samples, Stopping};
+
+#[derive(Debug, Clone)]
+pub struct Ball {
+    pub centre: Vec<f64>,
+    pub radius: f64,
+}
+
+/// The smallest ball around `samples`. It holds them all even if the solver stops early.
+///
+/// `tol` bounds the error of the squared radius, and `max_iter` counts the samples that enter.
+pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result<Ball> {
+    let count = samples.count();
+    ensure(count > 0, || "a ball needs a sample".into())?;
+    let mean = Embedded::new(samples, &[]).mean(run)?;
+    let centred = Embedded::new(samples, &mean);
+    let squares = centred.squared_lengths(run)?;
+    let farthest =
+        (0..count).max_by(|&left, &right| squares[left].total_cmp(&squares[right])).unwrap_or(0);
+    let unit = 1.0 / squares[farthest].max(f64::MIN_POSITIVE).sqrt();
+    let half_square = |sample: usize| squares[sample] * unit * unit / 2.0;
+
+    let mut set = WorkingSet { members: vec![(farthest, 1.0)], candidates: Vec::new() };
+    let (mut point, mut scores) = (Matrix::zeros(1, samples.features())?, Matrix::default());
+    let (mut steps, threshold) = (stopping.max_iter, stopping.tol / 100.0);
+    Workspace::with(|workspace| {
+        loop {
+            workspace.select(&set);
+            let Workspace { solver, indices, start, vectors, gram, products, .. } = workspace;
+            centred.gather(indices, vectors)?;
+            vectors.padded_rows_mut().for_each(|vector| scale(vector, unit));
+            gram.set_gram(vectors.view())?;
+            products.clear();
+            products.extend(indices.iter().map(|&sample| half_square(sample)));
+            let simplices = &[indices.len()];
+            solver.solve(
+                &Problem { columns: Columns::Gram(gram), target: products, simplices, threshold },
+                start,
+                &mut steps,
+                run,
+            )?;
+            point.padded_mut(0).fill(0.0);
+            combine(
+                point.padded_mut(0),
+                solver.members().map(|(slot, weight)| (weight, vectors.padded(slot))),
+            );
+            let progressed = set.candidates.is_empty() | workspace.harvest(&mut set);
+
+            centred.products(point.view(), &mut scores, run)?;
+            let scores = scores.padded_mut(0);
+            (0..count)
+                .for_each(|sample| scores[sample] = half_square(sample) - scores[sample] * unit);
+            let level: f64 =
+                set.members.iter().map(|&(member, weight)| weight * scores[member]).sum();
+            scores.iter_mut().for_each(|score| *score -= level);
+            set.choose(scores, count, 2.0 * threshold);
+            if set.candidates.is_empty() || !progressed {
+                if steps == 0 && !set.candidates.is_empty() {
+                    run.note_early_stop();
+                }
+                return Result::Ok(());
+            }
+        }
+    })?;
+
+    let centre: Vec<f64> =
+        mean.iter().zip(point.row(0)).map(|(mean, offset)| mean + offset / unit).collect();
+    let mut square = 0.0_f64;
+    Embedded::new(samples, &centre)
+        .for_each(run, |_, offset| square = square.max(dot(offset, offset)))?;
+    Ok(Ball { centre, radius: square.sqrt() })
+}
+
+/// The ball of each class.
+pub fn enclosing_balls(classes: &[Samples], stopping: Stopping, run: &Run) -> Result<Vec<Ball>> {
+    run.map(classes, |&samples| enclosing_ball(samples, stopping, run).inspect(|_| run.advance(1)))
+}

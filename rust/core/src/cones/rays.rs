@@ -1,0 +1,115 @@
+//! A cone that is projected onto again and again, and deflated between searches.
+
+use faer::MatRef;
+
+use crate::active_set::{Columns, Member, Problem, Solver};
+use crate::matrix::Matrix;
+use crate::simd::{add_scaled, combine, dot, normalise};
+use crate::{Result, Run, Stopping};
+
+/// A unit generator with less than this left after a deflation has vanished.
+const VANISHED: f64 = 1e-7;
+/// For targets of unit length: the gradient that lets a generator enter.
+const THRESHOLD: f64 = 1e-12;
+
+pub(super) struct Rays {
+    /// Unit rows.
+    pub generators: Matrix,
+    gram: Matrix,
+    solver: Solver,
+    is_warm: bool,
+}
+
+impl Rays {
+    /// The cone of the rows of `generators`, padded with zeros to `width`.
+    pub fn new(generators: MatRef<f64>, width: usize) -> Result<Self> {
+        let mut padded = Matrix::zeros(generators.nrows(), width)?;
+        padded.view_mut().subcols_mut(0, generators.ncols()).copy_from(generators);
+        padded.padded_rows_mut().for_each(|generator| _ = normalise(generator));
+        let mut rays = Self {
+            generators: padded,
+            gram: Matrix::default(),
+            solver: Solver::default(),
+            is_warm: false,
+        };
+        rays.deflate(&[])?;
+        Ok(rays)
+    }
+
+    pub fn count(&self) -> usize {
+        self.generators.rows()
+    }
+
+    /// Projects the cone onto the complement of the orthonormal `directions`.
+    pub fn deflate(&mut self, directions: &[&[f64]]) -> Result<()> {
+        let mut kept = 0;
+        for row in 0..self.count() {
+            let generator = self.generators.padded_mut(row);
+            // The second pass keeps short remainders orthogonal once they are scaled up.
+            for direction in directions.iter().chain(directions) {
+                add_scaled(generator, -dot(generator, direction), direction);
+            }
+            if normalise(generator) > VANISHED {
+                self.generators.copy_row(row, kept);
+                kept += 1;
+            }
+        }
+        self.generators.truncate(kept);
+        self.is_warm = false;
+        self.gram.set_products(self.generators.view(), self.generators.view())
+    }
+
+    /// Makes the next projection start from nothing, which also clears rounding errors.
+    pub fn cool(&mut self) {
+        self.is_warm = false;
+    }
+
+    /// Projects the unit vector that has these inner `products` with the generators, and returns the
+    /// length of its projection.
+    pub fn project(&mut self, products: &[f64], run: &Run) -> Result<f64> {
+        let problem = problem(&self.gram, products);
+        let mut steps = Stopping::EXACT.max_iter;
+        if std::mem::replace(&mut self.is_warm, true) {
+            self.solver.resolve(&problem, &mut steps, run)?;
+        } else {
+            self.solver.solve(&problem, &[], &mut steps, run)?;
+        }
+        Ok(self
+            .members()
+            .map(|(member, weight)| weight * products[member])
+            .sum::<f64>()
+            .max(0.0)
+            .sqrt())
+    }
+
+    /// The last projection.
+    pub fn members(&self) -> impl ExactSizeIterator<Item = Member> + Clone {
+        self.solver.members()
+    }
+
+    /// The generators of the last projection.
+    pub fn face(&self) -> &[usize] {
+        self.solver.passive_set()
+    }
+
+    /// Projects onto the span of `face`. Also says whether that is the projection onto the cone.
+    pub fn project_on_face(&mut self, products: &[f64]) -> (&[f64], bool) {
+        self.solver.try_face(&problem(&self.gram, products))
+    }
+
+    /// Writes to `out` the unit vector along `members`, padded.
+    pub fn direction(&self, members: impl Iterator<Item = Member> + Clone, out: &mut [f64]) {
+        out.fill(0.0);
+        combine(out, members.map(|(member, weight)| (weight, self.generators.padded(member))));
+        normalise(out);
+    }
+}
+
+fn problem<'a>(gram: &'a Matrix, products: &'a [f64]) -> Problem<'a> {
+    Problem {
+        columns: Columns::Gram(gram),
+        target: &products[..gram.rows()],
+        simplices: &[],
+        threshold: THRESHOLD,
+    }
+}

@@ -1,0 +1,98 @@
+//! The distance between two convex hulls: `min |Σ vᵢ aᵢ − Σ wⱼ bⱼ|` over two simplices.
+
+use ndarray::ArrayViewMut2;
+
+use crate::active_set::{Member, ROUNDING};
+use crate::embedded::Embedded;
+use crate::error::ensure;
+use crate::matrix::Matrix;
+use crate::simd::{norm, scale};
+use crate::working_set::{Goal, WorkingSet, Workspace};
+use crate::{Result, Run, Samples, Stopping};
+
+/// The nearest points of two hulls, by their members.
+#[derive(Debug, Clone)]
+pub struct NearestPoints {
+    pub distance: f64,
+    pub members: [Vec<Member>; 2],
+}
+
+/// `tol` and `max_iter` are as for a projection onto one hull.
+pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Result<NearestPoints> {
+    ensure(hulls.iter().all(|hull| hull.count() > 0), || "a hull needs a sample".into())?;
+    let features = hulls[0].features();
+    hulls[1].expect_features(features)?;
+    let mut centre = vec![0.0; features];
+    hulls[0].load(0, &[], &mut centre);
+    let (mut residual, mut scores) = (Matrix::zeros(1, features)?, Matrix::default());
+    let mut sets = [(); 2].map(|()| WorkingSet { members: vec![(0, 1.0)], candidates: Vec::new() });
+    let (mut goal, origin) = (Goal::new(stopping), vec![0.0; features]);
+
+    let distance = Workspace::with(|workspace| {
+        loop {
+            let is_first = sets.iter().all(|set| set.candidates.is_empty());
+            let known = sets.each_ref().map(|set| set.members.len());
+            workspace.select(&sets[0]);
+            let split = workspace.indices.len();
+            workspace.append(&sets[1]);
+            let Workspace { indices, vectors, gram, .. } = workspace;
+            vectors.reshape(indices.len(), features)?;
+            let mut radius = f64::MIN_POSITIVE;
+            for (slot, &sample) in indices.iter().enumerate() {
+                hulls[usize::from(slot >= split)].load(sample, &centre, vectors.row_mut(slot));
+                radius = radius.max(norm(vectors.row(slot)));
+            }
+            for (slot, vector) in vectors.padded_rows_mut().enumerate() {
+                scale(vector, if slot < split { 1.0 } else { -1.0 } / radius);
+            }
+            if !goal.precise {
+                gram.set_gram(vectors.view())?;
+            }
+            let simplices = [split, indices.len()];
+            workspace.project(&mut goal, &origin, &simplices, residual.padded_mut(0), run)?;
+
+            let was_member =
+                |&slot: &usize| slot < known[0] || (split..split + known[1]).contains(&slot);
+            let progressed = is_first || !workspace.solver.passive_set().iter().all(was_member);
+            sets.iter_mut().for_each(|set| set.members.clear());
+            for (slot, weight) in workspace.solver.members() {
+                sets[usize::from(slot >= split)].members.push((workspace.indices[slot], weight));
+            }
+            let distance = norm(residual.row(0)) * radius;
+            if distance <= goal.tol * radius + ROUNDING * norm(&centre) {
+                return Result::Ok(0.0);
+            }
+            for ((hull, set), sign) in hulls.iter().zip(&mut sets).zip([1.0, -1.0]) {
+                Embedded::new(*hull, &centre).products(residual.view(), &mut scores, run)?;
+                let scores = scores.padded_mut(0);
+                let level: f64 =
+                    set.members.iter().map(|&(member, weight)| weight * scores[member]).sum();
+                scores.iter_mut().for_each(|score| *score = sign * (*score - level));
+                set.choose(scores, hull.count(), goal.tol * distance);
+            }
+            if sets.iter().all(|set| set.candidates.is_empty()) {
+                return Ok(distance);
+            }
+            if !goal.goes_on(progressed) {
+                if goal.exhausted {
+                    run.note_early_stop();
+                }
+                return Ok(distance);
+            }
+        }
+    })?;
+    Ok(NearestPoints { distance, members: sets.map(|set| set.members) })
+}
+
+/// Writes the distance between the hull of each query set (a row of `out`) and each class's.
+pub fn hull_distances(
+    classes: &[Samples],
+    queries: &[Samples],
+    stopping: Stopping,
+    out: ArrayViewMut2<f64>,
+    run: &Run,
+) -> Result<()> {
+    run.fill(queries, classes, out, |&query, &class| {
+        Ok(nearest_points([class, query], stopping, run)?.distance)
+    })
+}

@@ -1,0 +1,243 @@
+//! One factor of an NMF and its half-step.
+//!
+//! Both factors are stored with a component in each row, so the NNLS problems are the columns and
+//! SIMD runs across them. The columns are cut into panels, each with its own packed slice of the data.
+
+use std::ops::Range;
+
+use faer::MatRef;
+use ndarray::{ArrayView2, Axis};
+use pulp::{Arch, Simd};
+
+use crate::matrix::{Matrix, Real, multiply};
+use crate::simd::{sum_of, vectorised};
+use crate::{Result, Run};
+
+/// The columns of a panel, and of a tile that stays in registers through a sweep.
+const PANEL: usize = 256;
+const TILE: usize = 64;
+/// Rows are padded to a multiple of this in both float types.
+const NARROW_TILE: usize = 8;
+/// Panels with fewer multiplications in a half-step are not worth another thread's waking.
+const PARALLEL_WORK: usize = 1 << 22;
+
+struct Panel<T> {
+    columns: Range<usize>,
+    data: Matrix<T>,
+    /// The right sides: the other factor times `data`.
+    products: Matrix<T>,
+    /// The last solution, and that carried along its change.
+    solution: Matrix<T>,
+    ahead: Matrix<T>,
+    gram: Matrix<T>,
+}
+
+pub(super) struct Side<T> {
+    panels: Vec<Panel<T>>,
+    /// The panels' extrapolated factors side by side, and its Gram matrix.
+    factor: Matrix<T>,
+    gram: Matrix<T>,
+    is_large: bool,
+}
+
+impl<T: Real> Side<T> {
+    /// The side whose factor has a column for each column of `data`, which is scaled by `unit`.
+    pub fn new(data: ArrayView2<T>, unit: f64, rank: usize, run: &Run) -> Result<Self> {
+        let panels =
+            run.map(data.axis_chunks_iter(Axis(1), PANEL).enumerate(), |(index, slice)| {
+                let (rows, width) = slice.dim();
+                let mut data = Matrix::zeros(rows, width)?;
+                data.view_mut().copy_from(crate::samples::as_mat(slice));
+                for row in data.padded_rows_mut() {
+                    vectorised(
+                        #[inline(always)]
+                        || {
+                            row.iter_mut()
+                                .for_each(|entry| *entry = T::from_double((*entry).into() * unit))
+                        },
+                    );
+                }
+                Ok(Panel {
+                    columns: index * PANEL..index * PANEL + width,
+                    data,
+                    products: Matrix::zeros(rank, width)?,
+                    solution: Matrix::zeros(rank, width)?,
+                    ahead: Matrix::zeros(rank, width)?,
+                    gram: Matrix::default(),
+                })
+            })?;
+        let (factor, gram) = (Matrix::zeros(rank, data.ncols())?, Matrix::zeros(rank, rank)?);
+        Ok(Self { panels, factor, gram, is_large: data.len() * rank >= PARALLEL_WORK })
+    }
+
+    pub fn factor(&self) -> &Matrix<T> {
+        &self.factor
+    }
+
+    pub fn data_square(&self) -> f64 {
+        let rows = self
+            .panels
+            .iter()
+            .flat_map(|panel| (0..panel.data.rows()).map(|row| panel.data.row(row)));
+        rows.map(|row| sum_of(row, |entry| entry.into() * entry.into())).sum()
+    }
+
+    fn each_panel<U: Send>(
+        &mut self,
+        run: &Run,
+        work: impl Fn(&mut Panel<T>) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        run.check()?;
+        if self.is_large {
+            run.map(&mut self.panels, work)
+        } else {
+            self.panels.iter_mut().map(work).collect()
+        }
+    }
+
+    /// `left` times the data.
+    pub fn times(&mut self, left: MatRef<T>, run: &Run) -> Result<Matrix<T>> {
+        let parts = self.each_panel(run, |panel| {
+            let mut part = Matrix::default();
+            part.set_products(left, panel.data.view().transpose())?;
+            Ok(part)
+        })?;
+        let mut whole = Matrix::zeros(left.nrows(), self.factor.columns())?;
+        for (panel, part) in self.panels.iter().zip(&parts) {
+            copy_columns(part, &mut whole, panel.columns.clone());
+        }
+        Ok(whole)
+    }
+
+    pub fn set_factor(&mut self, factor: &Matrix<T>) {
+        for panel in &mut self.panels {
+            panel
+                .solution
+                .view_mut()
+                .copy_from(factor.view().subcols(panel.columns.start, panel.columns.len()));
+        }
+        self.restart();
+    }
+
+    /// Takes back the extrapolation.
+    pub fn restart(&mut self) {
+        for panel in &mut self.panels {
+            panel.ahead.view_mut().copy_from(panel.solution.view());
+            copy_columns(&panel.ahead, &mut self.factor, panel.columns.clone());
+        }
+        multiply(self.gram.view_mut(), self.factor.view(), self.factor.view().transpose());
+    }
+
+    /// The half-step. Returns the squared error before extrapolation, less the data's square.
+    pub fn update(&mut self, other: &Self, momentum: f64, run: &Run) -> Result<f64> {
+        // Sweeps are cheap beside the product when the other side is long beside the rank.
+        let sweeps = (crate::region::knob("K_S0", 2.0) as usize
+            + other.factor.columns()
+                / (crate::region::knob("K_S1", 8.0) as usize * self.gram.rows()))
+        .min(crate::region::knob("K_S2", 8.0) as usize);
+        let errors = self.each_panel(run, |panel| {
+            multiply(panel.products.view_mut(), other.factor.view(), panel.data.view());
+            let error = descend(panel, &other.gram, sweeps, T::from_double(momentum));
+            panel.gram.set_products(panel.ahead.view(), panel.ahead.view())?;
+            Ok(error)
+        })?;
+        self.gram.padded_rows_mut().for_each(|row| row.fill(T::default()));
+        for panel in &self.panels {
+            copy_columns(&panel.ahead, &mut self.factor, panel.columns.clone());
+            for (row, sums) in self.gram.padded_rows_mut().enumerate() {
+                sums.iter_mut()
+                    .zip(panel.gram.row(row))
+                    .for_each(|(sum, &part)| *sum = *sum + part);
+            }
+        }
+        Ok(errors.iter().sum())
+    }
+}
+
+fn copy_columns<T: Real>(part: &Matrix<T>, whole: &mut Matrix<T>, columns: Range<usize>) {
+    (0..part.rows())
+        .for_each(|row| whole.row_mut(row)[columns.clone()].copy_from_slice(part.row(row)));
+}
+
+#[pulp::with_simd(descend = Arch::new())]
+#[inline(always)]
+fn descend_with<S: Simd, T: Real>(
+    _simd: S,
+    panel: &mut Panel<T>,
+    gram: &Matrix<T>,
+    sweeps: usize,
+    momentum: T,
+) -> f64 {
+    let (done, wide) = descend_tiles::<S, T, TILE>(panel, 0, gram, sweeps, momentum);
+    let (done, half) =
+        descend_tiles::<S, T, { 2 * NARROW_TILE }>(panel, done, gram, sweeps, momentum);
+    wide + half + descend_tiles::<S, T, NARROW_TILE>(panel, done, gram, sweeps, momentum).1
+}
+
+/// Sweeps and extrapolates `N` columns at a time from `start`. Returns where the whole tiles end,
+/// and their share of the error.
+#[inline(always)]
+fn descend_tiles<S: Simd, T: Real, const N: usize>(
+    panel: &mut Panel<T>,
+    mut start: usize,
+    gram: &Matrix<T>,
+    sweeps: usize,
+    momentum: T,
+) -> (usize, f64) {
+    let (zero, rank) = (T::default(), gram.rows());
+    let positive = |value: T| if value > zero { value } else { zero };
+    let load = |matrix: &Matrix<T>, row: usize, start: usize| -> [T; N] {
+        let mut tile = [zero; N];
+        tile.copy_from_slice(&matrix.padded(row)[start..start + N]);
+        tile
+    };
+    let (mut tile, mut errors) = (Vec::new(), [0.0; N]);
+    while start + N <= panel.ahead.padded(0).len() {
+        tile.clear();
+        tile.extend((0..rank).map(|row| load(&panel.ahead, row, start)));
+        for _ in 0..sweeps {
+            // A component that the other factor does not use stays, and may be taken up again.
+            for row in (0..rank).filter(|&row| gram.row(row)[row] > T::min_positive_value()) {
+                let slopes =
+                    descent::<S, T, N>(load(&panel.products, row, start), gram.row(row), &tile);
+                let step = gram.row(row)[row].recip();
+                let entries = &mut tile[row];
+                (0..N)
+                    .for_each(|lane| entries[lane] = positive(entries[lane] + step * slopes[lane]));
+            }
+        }
+        for row in 0..rank {
+            let (products, before) =
+                (load(&panel.products, row, start), load(&panel.solution, row, start));
+            let (slopes, now) = (descent::<S, T, N>(products, gram.row(row), &tile), tile[row]);
+            let ahead = &mut panel.ahead.padded_mut(row)[start..start + N];
+            for lane in 0..N {
+                errors[lane] -= now[lane].into() * (products[lane].into() + slopes[lane].into());
+                ahead[lane] = positive(now[lane] + momentum * (now[lane] - before[lane]));
+            }
+            panel.solution.padded_mut(row)[start..start + N].copy_from_slice(&now);
+        }
+        start += N;
+    }
+    (start, errors.iter().sum())
+}
+
+/// Minus the gradient of one component: `products − Σ gram[l] tile[l]`.
+#[inline(always)]
+fn descent<S: Simd, T: Real, const N: usize>(
+    mut products: [T; N],
+    gram: &[T],
+    tile: &[[T; N]],
+) -> [T; N] {
+    for (&overlap, entries) in gram.iter().zip(tile) {
+        for lane in 0..N {
+            // Without the instruction, `mul_add` is a slow library call.
+            products[lane] = if S::IS_SCALAR {
+                products[lane] - overlap * entries[lane]
+            } else {
+                entries[lane].mul_add(-overlap, products[lane])
+            };
+        }
+    }
+    products
+}

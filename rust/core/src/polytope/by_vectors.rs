@@ -1,0 +1,109 @@
+//! Projections by the samples themselves: for classes with no Gram matrix, and to finish by QR.
+//!
+//! The searches of a batch take their rounds in step, so that one matrix product scores them all.
+
+use super::{Polytope, Projection};
+use crate::driver::{Block, Search};
+use crate::embedded::Embedded;
+use crate::matrix::{Matrix, multiply};
+use crate::simd::{norm, scale};
+use crate::working_set::Workspace;
+use crate::{Result, Run};
+
+impl Polytope<'_> {
+    pub(super) fn project_by_vectors(
+        &self,
+        block: &Block,
+        mut searches: Vec<&mut Search<Projection>>,
+        workspace: &mut Workspace,
+        run: &Run,
+    ) -> Result<()> {
+        let queries = Embedded::new(block.queries, &self.prepared.centre);
+        let (mut residuals, mut scores, mut target) =
+            (Matrix::default(), Matrix::default(), Vec::new());
+        while !searches.is_empty() {
+            target.resize(queries.dimension(), 0.0);
+            residuals.reshape(searches.len(), queries.dimension())?;
+            let mut pending = Vec::with_capacity(searches.len());
+            for search in searches.drain(..) {
+                queries.load(search.query, &mut target);
+                scale(&mut target, self.prepared.unit);
+                let residual = residuals.padded_mut(pending.len());
+                let progressed =
+                    self.solve_round(&mut search.state, &target, residual, workspace, run)?;
+                self.record(search, norm(residual));
+                if search.upper > 0.0 {
+                    pending.push((search, progressed));
+                }
+            }
+            if pending.is_empty() {
+                break;
+            }
+            self.embedded().products(
+                residuals.view().subrows(0, pending.len()),
+                &mut scores,
+                run,
+            )?;
+            for ((search, progressed), scores) in pending.into_iter().zip(scores.padded_rows_mut())
+            {
+                self.scale_products(scores, 1.0);
+                let allowed = search.state.goal.tol * search.state.residual_length;
+                let (gap, drift) = self.price(search, scores, allowed / 2.0);
+                let settled = search.is_beaten() || gap.max(drift) <= allowed;
+                if !settled && search.state.goal.goes_on(progressed && drift <= allowed) {
+                    searches.push(search);
+                    continue;
+                }
+                search.state.member_gram = Vec::new();
+                if !settled && search.state.goal.exhausted {
+                    run.note_early_stop();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Solves on the working set, and says whether another round is worth trying.
+    fn solve_round(
+        &self,
+        state: &mut Projection,
+        target: &[f64],
+        residual: &mut [f64],
+        workspace: &mut Workspace,
+        run: &Run,
+    ) -> Result<bool> {
+        // The first candidates are not chosen by a gradient, so their failure says nothing.
+        let is_first = !std::mem::replace(&mut state.is_priced, true);
+        workspace.select(&state.set);
+        let count = workspace.indices.len();
+        self.embedded().gather(&workspace.indices, &mut workspace.vectors)?;
+        for (vector, &index) in workspace.vectors.padded_rows_mut().zip(&workspace.indices) {
+            scale(vector, self.prepared.scales[index]);
+        }
+        if !state.goal.precise {
+            extend_gram(&state.member_gram, &workspace.vectors, &mut workspace.gram)?;
+        }
+        workspace.project(&mut state.goal, target, self.simplices(&count), residual, run)?;
+        if !state.goal.precise {
+            let passive = workspace.solver.passive_set();
+            state.member_gram.clear();
+            for row in passive.iter().map(|&slot| workspace.gram.row(slot)) {
+                state.member_gram.extend(passive.iter().map(|&slot| row[slot]));
+            }
+        }
+        Ok(workspace.harvest(&mut state.set) || is_first)
+    }
+}
+
+/// Makes `gram` the Gram matrix of `vectors`, given that of the first few in `known`.
+fn extend_gram(known: &[f64], vectors: &Matrix, gram: &mut Matrix) -> Result<()> {
+    let (old, count) = (known.len().isqrt(), vectors.rows());
+    gram.reshape(count, count)?;
+    for (row, entries) in known.chunks_exact(old.max(1)).enumerate() {
+        gram.row_mut(row)[..old].copy_from_slice(entries);
+    }
+    let new = vectors.view().subrows(old, count - old);
+    multiply(gram.view_mut().subrows_mut(old, count - old), new, vectors.view().transpose());
+    gram.mirror_lower();
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Cheap bounds on the L1 distance, which prune classes and tell the LP where its optimum lies.
+//!
+//! `|r|` is smoothed to `√(r² + ε²)` and minimised by the primal-dual Newton method of Chan, Golub
+//! and Mulet. Each step is a weighted projection onto the hull, and its dual is a separator.
+
+use super::{Region, Separation, Stage};
+use crate::active_set::{Columns, Problem};
+use crate::driver::{ClassModel, Search};
+use crate::simd::{dot, scale, vectorised};
+use crate::working_set::Workspace;
+use crate::{Result, Run};
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    thread_local! { static K: std::cell::RefCell<Vec<(String, f64)>> = Default::default(); }
+    K.with_borrow_mut(|k| {
+        if let Some(x) = k.iter().find(|x| x.0 == name) {
+            return x.1;
+        }
+        let v = std::env::var(name).ok().map_or(default, |v| v.parse().unwrap());
+        k.push((name.into(), v));
+        v
+    })
+}
+
+/// The separator that the hull's residual suggests.
+pub(super) struct FirstGuess<'a>(pub &'a Region<'a>);
+
+impl Stage for FirstGuess<'_> {
+    fn step(
+        &mut self,
+        search: &mut Search<Separation>,
+        query: &[f64],
+        workspace: &mut Workspace,
+        _: &Run,
+    ) -> Result<()> {
+        let region = self.0;
+        region.move_to_members(search, query, workspace)?;
+        let Separation { slopes, residual, .. } = &mut search.state;
+        let steepness = (query.len() as f64 / (knob("K_FIRST", 0.5) * search.upper)).min(f64::MAX);
+        slopes.clear();
+        slopes.extend(residual.iter().map(|entry| (entry * steepness).clamp(-1.0, 1.0)));
+        slopes[region.features()..].iter_mut().for_each(|slope| *slope = (1.0 + *slope) / 2.0);
+        Ok(())
+    }
+
+    fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], _: &Run) -> bool {
+        choose(self.0, search, scores);
+        false
+    }
+}
+
+/// Samples that score within a share of the gap between the bounds may yet be members.
+fn choose(region: &Region, search: &mut Search<Separation>, scores: &mut [f64]) {
+    let floor = -knob("K_NEAR", 1.0) * (search.upper - search.lower);
+    search.state.set.choose(scores, region.hull.samples.count(), floor);
+}
+
+pub(super) struct Newton<'a>(pub &'a Region<'a>);
+
+/// The slope and curvature of the smoothed `|r|`, given the dual's estimate of that slope.
+#[inline(always)]
+fn derivatives(residual: f64, estimate: f64, smoothing: f64, damping: f64) -> (f64, f64) {
+    let inverse = 1.0 / (residual * residual + smoothing * smoothing).sqrt();
+    let slope = residual * inverse;
+    (slope, (1.0 - damping * estimate * slope) * inverse)
+}
+
+impl Stage for Newton<'_> {
+    fn step(
+        &mut self,
+        search: &mut Search<Separation>,
+        query: &[f64],
+        workspace: &mut Workspace,
+        run: &Run,
+    ) -> Result<()> {
+        let (region, dimension) = (self.0, query.len());
+        let gap = (search.upper - search.lower).max(1e-9 * search.upper);
+        let smoothing = knob("K_EPS", 1.0) * gap / dimension as f64;
+        let damping = knob("K_DAMP", 0.9);
+        let Separation { set, slopes, residual, goal, .. } = &mut search.state;
+        // A lifted coordinate costs `(r + |r|) / 2`, so its slope is `(1 + sign) / 2`.
+        let sides = [(0..region.features(), 0.0, 1.0), (region.features()..dimension, 0.5, 0.5)];
+        let (mut roots, mut target, mut point) =
+            (vec![0.0; dimension], vec![0.0; dimension], query.to_vec());
+        for (range, shift, share) in sides.clone() {
+            let (roots, target, point) =
+                (&mut roots[range.clone()], &mut target[range.clone()], &mut point[range.clone()]);
+            let (slopes, residual) = (&mut slopes[range.clone()], &residual[range]);
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (((root, target), point), (estimate, &residual)) in
+                        roots.iter_mut().zip(target).zip(point).zip(slopes.iter_mut().zip(residual))
+                    {
+                        let (slope, curvature) = derivatives(
+                            residual,
+                            (*estimate - shift) * (1.0 / share),
+                            smoothing,
+                            damping,
+                        );
+                        *estimate = shift + share * slope;
+                        *root = (share * curvature).sqrt();
+                        *target = *estimate / *root;
+                        *point -= residual;
+                    }
+                },
+            );
+        }
+
+        workspace.select(set);
+        let Workspace { solver, indices, start, vectors, gram, products, .. } = workspace;
+        vectors.reshape(indices.len(), dimension)?;
+        products.clear();
+        for (slot, &sample) in indices.iter().enumerate() {
+            let vector = vectors.row_mut(slot);
+            region.samples().load(sample, vector);
+            vectorised(
+                #[inline(always)]
+                || {
+                    vector
+                        .iter_mut()
+                        .zip(&point)
+                        .zip(&roots)
+                        .for_each(|((entry, point), root)| *entry = (*entry - point) * root)
+                },
+            );
+            products.push(dot(vector, &target));
+        }
+        gram.set_gram(vectors.view())?;
+        let unit = 1.0
+            / (0..gram.rows()).map(|slot| gram.row(slot)[slot]).fold(f64::MIN_POSITIVE, f64::max);
+        gram.padded_rows_mut().for_each(|row| scale(row, unit));
+        scale(products, unit);
+        let threshold = 1e-6 * gap * unit;
+        let problem = Problem {
+            columns: Columns::Gram(gram),
+            target: products,
+            simplices: &[indices.len()],
+            threshold,
+        };
+        solver.solve(&problem, start, &mut goal.steps, run)?;
+        workspace.harvest(set);
+
+        let before = std::mem::take(residual);
+        region.move_to_members(search, query, workspace)?;
+        let Separation { slopes, residual, .. } = &mut search.state;
+        for (range, shift, share) in sides {
+            let moves = residual[range.clone()]
+                .iter()
+                .zip(&before[range.clone()])
+                .zip(&roots[range.clone()]);
+            let slopes = &mut slopes[range];
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (slope, ((after, before), root)) in slopes.iter_mut().zip(moves) {
+                        *slope =
+                            (*slope + root * root * (after - before)).max(shift - share).min(1.0);
+                    }
+                },
+            );
+        }
+        Ok(())
+    }
+
+    fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], _: &Run) -> bool {
+        choose(self.0, search, scores);
+        if knob("K_LOG", 0.0) > 0.0 {
+            eprintln!(
+                "newton {} gap {:.2e} members {} cand {}",
+                search.state.rounds,
+                1.0 - search.lower / search.upper,
+                search.state.set.members.len(),
+                search.state.set.candidates.len()
+            );
+        }
+        (search.state.rounds as f64) < knob("K_ROUNDS", 12.0)
+            && search.upper - search.lower > knob("K_GAP", 1e-3) * search.upper
+    }
+}

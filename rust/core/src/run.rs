@@ -1,0 +1,117 @@
+//! What one call shares among its threads: stopping rules, cancellation and progress.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use ndarray::ArrayViewMut2;
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+/// When an iterative solver stops. Each solver says what it measures and counts.
+#[derive(Debug, Clone, Copy)]
+pub struct Stopping {
+    /// A relative tolerance.
+    pub tol: f64,
+    pub max_iter: usize,
+}
+
+impl Stopping {
+    /// The rule for active-set solves that serve another solver.
+    pub const EXACT: Self = Self { tol: 1e-10, max_iter: 100_000 };
+}
+
+/// One call into the core.
+///
+/// Work is cut into tasks by the shape of the problem alone, so results do not depend on the
+/// number of threads.
+#[derive(Debug, Default)]
+pub struct Run {
+    parallel: bool,
+    cancelled: AtomicBool,
+    finished: AtomicUsize,
+    stopped_early: AtomicUsize,
+}
+
+impl Run {
+    /// A run on the calling thread.
+    pub fn sequential() -> Self {
+        Self::default()
+    }
+
+    /// A run on the rayon pool that it is used in.
+    pub fn parallel() -> Self {
+        Self { parallel: true, ..Self::default() }
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    /// How many queries, sets or iterations are done.
+    pub fn finished(&self) -> usize {
+        self.finished.load(Relaxed)
+    }
+
+    /// How many solves ended short of their tolerance.
+    pub fn stopped_early(&self) -> usize {
+        self.stopped_early.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    pub fn advance(&self, count: usize) {
+        self.finished.fetch_add(count, Relaxed);
+    }
+
+    pub(crate) fn note_early_stop(&self) {
+        self.stopped_early.fetch_add(1, Relaxed);
+    }
+
+    /// The results of `work` on each task, in order.
+    pub(crate) fn map<T: Send, U: Send>(
+        &self,
+        tasks: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        let checked = |task| self.check().and_then(|()| work(task));
+        if self.parallel {
+            let tasks: Vec<T> = tasks.into_iter().collect();
+            tasks.into_par_iter().with_max_len(1).map(checked).collect()
+        } else {
+            tasks.into_iter().map(checked).collect()
+        }
+    }
+
+    /// Writes `measure` of each query (a row of `out`) and each class (a column).
+    pub(crate) fn fill<Query: Sync, Class: Sync>(
+        &self,
+        queries: &[Query],
+        classes: &[Class],
+        mut out: ArrayViewMut2<f64>,
+        measure: impl Fn(&Query, &Class) -> Result<f64> + Sync,
+    ) -> Result<()> {
+        self.map(queries.iter().zip(out.rows_mut()), |(query, row)| {
+            self.map(classes.iter().zip(row), |(class, entry)| {
+                measure(query, class).map(|value| *entry = value)
+            })?;
+            self.advance(1);
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+/// The size of the fewest near-equal blocks of at most `limit` that cover `count`.
+pub(crate) fn block_size(count: usize, limit: usize) -> usize {
+    count.div_ceil(count.div_ceil(limit.max(1)).max(1)).max(1)
+}
+
+/// `0..count` in near-equal ranges of at most `limit`.
+pub(crate) fn blocks(count: usize, limit: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = block_size(count, limit);
+    (0..count).step_by(size).map(move |start| start..(start + size).min(count))
+}

@@ -1,0 +1,196 @@
+//! Vector kernels, compiled for each instruction set and chosen at run time.
+//!
+//! Kernels that take a `simd` token are inlined into one dispatched caller, so a whole solve pays
+//! for the choice once.
+
+use pulp::{Arch, Simd};
+
+/// The low bits of a float that carry an index, so that one `max` finds a value and its place.
+const INDEX_BITS: u64 = u32::MAX as u64;
+const LANE_INDICES: [u64; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+
+/// Runs plain loops compiled for the best instruction set. `work` must be `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    Arch::new().dispatch(work)
+}
+
+#[inline(always)]
+pub(crate) fn lanes<S: Simd>(values: &[f64]) -> &[S::f64s] {
+    S::as_simd_f64s(values).0
+}
+
+#[inline(always)]
+pub(crate) fn lanes_mut<S: Simd>(values: &mut [f64]) -> &mut [S::f64s] {
+    S::as_mut_simd_f64s(values).0
+}
+
+/// The inner product over the common length.
+#[pulp::with_simd(dot = Arch::new())]
+#[inline(always)]
+pub(crate) fn dot_with<S: Simd>(simd: S, left: &[f64], right: &[f64]) -> f64 {
+    let length = left.len().min(right.len());
+    let (left, left_tail) = S::as_simd_f64s(&left[..length]);
+    let (right, right_tail) = S::as_simd_f64s(&right[..length]);
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<4>(), right.as_chunks::<4>());
+    let mut sums = [simd.splat_f64s(0.0); 4];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..4 {
+            sums[lane] = simd.mul_add_e_f64s(left[lane], right[lane], sums[lane]);
+        }
+    }
+    let mut sum = simd.add_f64s(simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
+    for (&left, &right) in left_rest.iter().zip(right_rest) {
+        sum = simd.mul_add_e_f64s(left, right, sum);
+    }
+    let mut total = simd.reduce_sum_f64s(sum);
+    for (left, right) in left_tail.iter().zip(right_tail) {
+        total += left * right;
+    }
+    total
+}
+
+pub(crate) fn norm(vector: &[f64]) -> f64 {
+    dot(vector, vector).sqrt()
+}
+
+/// Scales `vector` to unit length unless it is zero, and returns the length that it had.
+pub(crate) fn normalise(vector: &mut [f64]) -> f64 {
+    let length = norm(vector);
+    if length > 0.0 {
+        scale(vector, 1.0 / length);
+    }
+    length
+}
+
+#[inline]
+pub(crate) fn scale(vector: &mut [f64], factor: f64) {
+    vectorised(
+        #[inline(always)]
+        || vector.iter_mut().for_each(|value| *value *= factor),
+    );
+}
+
+/// `out += factor * row` over whole registers of `out`.
+#[pulp::with_simd(add_scaled = Arch::new())]
+#[inline(always)]
+pub(crate) fn add_scaled_with<S: Simd>(simd: S, out: &mut [f64], factor: f64, row: &[f64]) {
+    let factor = simd.splat_f64s(factor);
+    for (out, &value) in lanes_mut::<S>(out).iter_mut().zip(lanes::<S>(row)) {
+        *out = simd.mul_add_e_f64s(factor, value, *out);
+    }
+}
+
+/// `out += factor * row` for each term, over whole registers of `out`.
+#[pulp::with_simd(combine = Arch::new())]
+#[inline(always)]
+pub(crate) fn combine_with<'a, S: Simd, Terms: Iterator<Item = (f64, &'a [f64])> + Clone>(
+    simd: S,
+    out: &mut [f64],
+    terms: Terms,
+) {
+    let out = lanes_mut::<S>(out);
+    let done = combine_tiles::<S, 8>(simd, out, 0, &terms);
+    let done = combine_tiles::<S, 4>(simd, out, done, &terms);
+    let done = combine_tiles::<S, 2>(simd, out, done, &terms);
+    combine_tiles::<S, 1>(simd, out, done, &terms);
+}
+
+/// Sums `N` registers at a time from `start`, and returns where the whole tiles end.
+#[inline(always)]
+fn combine_tiles<'a, S: Simd, const N: usize>(
+    simd: S,
+    out: &mut [S::f64s],
+    mut start: usize,
+    terms: &(impl Iterator<Item = (f64, &'a [f64])> + Clone),
+) -> usize {
+    while let Some(tile) = out[start..].first_chunk_mut::<N>() {
+        let mut sums = *tile;
+        for (factor, row) in terms.clone() {
+            let (factor, row) = (simd.splat_f64s(factor), &lanes::<S>(row)[start..start + N]);
+            for lane in 0..N {
+                sums[lane] = simd.mul_add_e_f64s(factor, row[lane], sums[lane]);
+            }
+        }
+        *tile = sums;
+        start += N;
+    }
+    start
+}
+
+/// Writes running indices into the low bits of successive registers of finite values.
+pub(crate) struct Tagger<S: Simd> {
+    simd: S,
+    indices: S::u64s,
+}
+
+impl<S: Simd> Tagger<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { simd, indices: S::as_simd_u64s(&LANE_INDICES).0[0] }
+    }
+
+    #[inline(always)]
+    pub fn tag(&mut self, values: S::f64s) -> S::f64s {
+        let simd = self.simd;
+        let high = simd.and_u64s(simd.transmute_u64s_f64s(values), simd.splat_u64s(!INDEX_BITS));
+        let tagged = simd.or_u64s(high, self.indices);
+        self.indices = simd.add_u64s(self.indices, simd.splat_u64s(S::F64_LANES as u64));
+        simd.transmute_f64s_u64s(tagged)
+    }
+}
+
+/// The index in a tagged value, and the value to 20 bits, rounded toward zero.
+#[inline(always)]
+pub(crate) fn untag(tagged: f64) -> (usize, f64) {
+    let bits = tagged.to_bits();
+    ((bits & INDEX_BITS) as usize, f64::from_bits(bits & !INDEX_BITS))
+}
+
+/// Deals `scores` round the `winners` like cards, and keeps the best of each hand, tagged.
+///
+/// One pass gives about the top scores, which is all that choosing candidates needs.
+#[pulp::with_simd(tournament = Arch::new())]
+#[inline(always)]
+pub(crate) fn tournament_with<S: Simd>(simd: S, scores: &[f64], winners: &mut [f64]) {
+    winners.fill(f64::MIN);
+    let winners = lanes_mut::<S>(winners);
+    let mut tagger = Tagger::new(simd);
+    for round in lanes::<S>(scores).chunks(winners.len()) {
+        for (winner, &score) in winners.iter_mut().zip(round) {
+            *winner = simd.max_f64s(*winner, tagger.tag(score));
+        }
+    }
+}
+
+/// The largest of `values`, over whole registers.
+#[pulp::with_simd(largest = Arch::new())]
+#[inline(always)]
+pub(crate) fn largest_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let mut best = simd.splat_f64s(f64::MIN);
+    for &value in lanes::<S>(values) {
+        best = simd.max_f64s(best, value);
+    }
+    simd.reduce_max_f64s(best)
+}
+
+/// The sum of `term` over `values`, in an order that vectorises.
+#[inline(always)]
+pub(crate) fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f64) -> f64 {
+    const WIDTH: usize = 32;
+    vectorised(
+        #[inline(always)]
+        || {
+            let (chunks, rest) = values.as_chunks::<WIDTH>();
+            let mut sums = [0.0; WIDTH];
+            for chunk in chunks {
+                (0..WIDTH).for_each(|lane| sums[lane] += term(chunk[lane]));
+            }
+            sums.iter_mut().zip(rest).for_each(|(sum, &value)| *sum += term(value));
+            for half in [16, 8, 4, 2, 1] {
+                (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
+            }
+            sums[0]
+        },
+    )
+}
