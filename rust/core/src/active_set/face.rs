@@ -17,8 +17,9 @@ use crate::Result;
 use crate::matrix::{LANES, Matrix, padded};
 use crate::simd::{Tagger, add_scaled_with, combine_with, dot_with, lanes, lanes_mut, untag};
 
-/// A column is dependent when its squared distance from the face's span is below these.
-const GRAM_PIVOT: f64 = 1e-10;
+/// A column is dependent when its squared distance from the face's span is below these. With a
+/// Gram matrix it is relative to the squared weights that cancel, as its rounding error is.
+const GRAM_PIVOT: f64 = 1e-12;
 const VECTOR_PIVOT: f64 = 1e-24;
 /// Added to the gradient of the columns that may not enter.
 const CLOSED: f64 = 1e300;
@@ -266,10 +267,24 @@ impl Face {
         combine_with(simd, &mut self.points.row_mut(OPTIMUM)[..used], terms);
     }
 
+    /// Makes the optimum's simplices sum to one again, from which rounding lets them drift.
+    #[inline(always)]
+    pub fn balance(&mut self, problem: &Problem) {
+        let weights = &mut self.points.row_mut(OPTIMUM)[self.image_width..];
+        for simplex in 0..self.anchors.len() {
+            let columns = problem.columns_of(simplex);
+            let positions =
+                (0..self.passive.len()).filter(|&at| columns.contains(&self.passive[at]));
+            let unit = 1.0 / positions.clone().map(|position| weights[position]).sum::<f64>();
+            positions.for_each(|position| weights[position] *= unit);
+        }
+    }
+
     /// For `Vectors`: one step of iterative refinement of the optimum, from its true residual.
     #[inline(always)]
     pub fn refine<S: Simd>(&mut self, simd: S, problem: &Problem) {
         let Some(vectors) = problem.vectors() else { return };
+        self.balance(problem);
         let (width, used) = (self.image_width, self.used());
         let optimum = &mut self.points.row_mut(OPTIMUM)[..used];
         let (residual, weights) = optimum.split_at_mut(width);
@@ -349,7 +364,8 @@ impl Face {
             problem.level(&self.anchors, new);
             combine_with(simd, new, directions.map(|direction| (-direction[column], direction)));
             (self.pivot, self.slope) = (new[column], optimum[column]);
-            (least_pivot, least_slope) = (GRAM_PIVOT, 0.0);
+            let weights = &new[width..];
+            (least_pivot, least_slope) = (GRAM_PIVOT * dot_with(simd, weights, weights), 0.0);
         }
         Proposal {
             independent: self.pivot > least_pivot,

@@ -237,6 +237,10 @@ fn solve_with<S: Simd>(
         }
     };
     solver.refused.drain(..).for_each(|column| solver.face.set_open(column, true));
+    if !problem.simplices.is_empty() {
+        solver.face.balance(problem);
+        solver.weights.copy_from_slice(solver.face.weights());
+    }
     Ok(outcome)
 }
 

@@ -4,7 +4,7 @@
 //! kept. Everything here works on inner products of generators alone.
 
 use super::rays::Rays;
-use crate::active_set::Member;
+use crate::active_set::{Member, ROUNDING};
 use crate::matrix::Matrix;
 use crate::simd::combine;
 use crate::{Result, Run, Stopping};
@@ -35,7 +35,8 @@ struct Walk<'a> {
 
 /// The best pair, or `None` if no two rays are at an acute angle.
 ///
-/// A search ends when no weight of its unit ray moves by more than `tol` in a step.
+/// A search ends when a step changes no cosine of its ray with the other cone's generators by more
+/// than `tol`.
 pub(super) fn closest_rays(
     cones: &mut [Rays; 2],
     stopping: Stopping,
@@ -101,45 +102,44 @@ impl Walk<'_> {
     ) -> Result<Option<Pair>> {
         self.home.cool();
         self.away.cool();
-        let mut ray = vec![(start, 1.0)];
+        let (mut ray, mut pull) = (vec![(start, 1.0)], self.outward.row(start).to_vec());
         let (mut faces, mut settled, mut cosine, mut converged) = (0, 0, 0.0, false);
+        let mut before_stride = 0.0;
         for _ in 0..stopping.max_iter {
-            let length = self
-                .away
-                .project(cross(&mut self.products, self.outward, ray.iter().copied()), run)?;
+            let length = self.away.project(&pull, run)?;
             if length == 0.0 {
                 return Ok(None);
             }
             let there = self.away.members().map(|(member, weight)| (member, weight / length));
             cosine = self.home.project(cross(&mut self.products, self.homeward, there), run)?;
-            if cosine == 0.0 {
-                return Ok(None);
-            }
             let reached = fingerprint(self.home.face(), self.away.face());
-            if ends.contains(&reached) {
+            if cosine == 0.0 || ends.contains(&reached) {
                 return Ok(None);
             }
             settled = if reached == faces { settled + 1 } else { 0 };
             faces = reached;
 
-            let next = self.home.members().map(|(member, weight)| (member, weight / cosine));
-            let weight_in = |ray: &[Member], member| {
-                ray.iter().find(|old| old.0 == member).map_or(0.0, |old| old.1)
-            };
-            let size: f64 = ray.iter().map(|member| member.1).sum();
-            converged = next.clone().all(|(member, weight)| {
-                (weight - weight_in(&ray, member)).abs() <= stopping.tol * size
-            });
             ray.clear();
-            ray.extend(next);
+            ray.extend(self.home.members().map(|(member, weight)| (member, weight / cosine)));
+            let next = cross(&mut self.products, self.outward, ray.iter().copied());
+            // Generators that nearly cancel take large weights, which magnify rounding errors.
+            let members = self.home.members().chain(self.away.members());
+            let noise = ROUNDING * members.map(|member| member.1).sum::<f64>().powi(2);
+            converged =
+                pull.iter().zip(next).all(|(old, new)| (new - old).abs() <= stopping.tol + noise);
+            let is_settled = settled >= SETTLED_STEPS;
+            // A whole stride that gained nothing has reached the limit of the arithmetic.
+            converged |= is_settled && cosine <= std::mem::replace(&mut before_stride, cosine);
             if converged {
                 ends.push(faces);
                 break;
             }
-            if settled >= SETTLED_STEPS {
+            if is_settled {
                 self.stride(&mut ray, stopping.tol)?;
                 settled = 0;
             }
+            let next = cross(&mut self.products, self.outward, ray.iter().copied());
+            pull.iter_mut().zip(next).for_each(|(old, &new)| *old = new);
         }
         if !converged {
             run.note_early_stop();
@@ -175,6 +175,7 @@ impl Walk<'_> {
         }
         let (mut next, mut probe) = (vec![0.0; map.width()], vec![0.0; size]);
         let total: f64 = ray.iter().map(|member| member.1).sum();
+        let mut last_move = 0.0;
         for _ in 0..LONGEST_STRIDE {
             squared.set_products(map.view(), map.view().transpose())?;
             std::mem::swap(&mut map, &mut squared);
@@ -193,12 +194,11 @@ impl Walk<'_> {
                 break;
             }
             map.padded_rows_mut().for_each(|row| row.iter_mut().for_each(|entry| *entry /= growth));
-            let moved = ray
-                .iter()
-                .zip(&next)
-                .any(|(member, weight)| (member.1 - weight).abs() > tol * total);
+            let moves = ray.iter().zip(&next).map(|(member, weight)| (member.1 - weight).abs());
+            let moved = moves.fold(0.0, f64::max);
             ray.iter_mut().zip(&next).for_each(|(member, &weight)| member.1 = weight);
-            if !moved {
+            // While longer strides still go farther, a small move only means a slow path.
+            if moved <= f64::min(tol * total, std::mem::replace(&mut last_move, moved)) {
                 break;
             }
         }

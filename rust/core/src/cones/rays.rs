@@ -11,6 +11,8 @@ use crate::{Result, Run, Stopping};
 const VANISHED: f64 = 1e-7;
 /// For targets of unit length: the gradient that lets a generator enter.
 const THRESHOLD: f64 = 1e-12;
+/// The same when a face is only tried, and no rank test tells a dependent generator's noise apart.
+const FACE_THRESHOLD: f64 = 1e-9;
 
 pub(super) struct Rays {
     /// Unit rows.
@@ -94,7 +96,8 @@ impl Rays {
 
     /// Projects onto the span of `face`. Also says whether that is the projection onto the cone.
     pub fn project_on_face(&mut self, products: &[f64]) -> (&[f64], bool) {
-        self.solver.try_face(&problem(&self.gram, products))
+        self.solver
+            .try_face(&Problem { threshold: FACE_THRESHOLD, ..problem(&self.gram, products) })
     }
 
     /// Writes to `out` the unit vector along `members`, padded.

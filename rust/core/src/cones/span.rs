@@ -68,7 +68,8 @@ impl SpannedCone {
             }
             kept += 1;
         }
-        coordinates.truncate(kept);
-        Ok(Self { basis, rank, coordinates })
+        let mut used = Matrix::zeros(kept, self.rank + rank)?;
+        used.view_mut().copy_from(coordinates.view().submatrix(0, 0, kept, self.rank + rank));
+        Ok(Self { basis, rank, coordinates: used })
     }
 }

@@ -51,6 +51,8 @@ pub struct Separation {
     /// The separator `(w, γ)`, and the most that it gives a sample.
     slopes: Vec<f64>,
     offset: f64,
+    /// The lower bound that it gives.
+    margin: f64,
     /// The lifted query less the present point.
     residual: Vec<f64>,
     /// The rounds taken in this stage, and whether the last one gained anything.
@@ -191,7 +193,8 @@ impl Region<'_> {
                     state.offset = largest(scores);
                     let dual_norm =
                         if self.metric == Metric::L2 { norm(&state.slopes) } else { 1.0 };
-                    search.lower = search.lower.max((height - state.offset) / dual_norm);
+                    state.margin = (height - state.offset) / dual_norm;
+                    search.lower = search.lower.max(state.margin);
                     let level: f64 = state
                         .set
                         .members
@@ -266,6 +269,7 @@ impl ClassModel for Region<'_> {
                 goal: Goal::new(stopping),
                 slopes: Vec::new(),
                 offset: 0.0,
+                margin: 0.0,
                 residual: Vec::new(),
                 rounds: 0,
                 progressed: true,

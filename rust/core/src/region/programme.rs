@@ -212,7 +212,7 @@ impl Stage for Simplex<'_> {
     }
 
     fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], _: &Run) -> bool {
-        let gap = search.upper - search.lower;
+        let gap = search.upper - search.state.margin;
         if gap <= CERTIFIED_GAP * search.upper {
             return false;
         }
