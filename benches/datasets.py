@@ -102,7 +102,9 @@ def _face_sets(data: dict[str, Array], trains: Array, seed: int) -> Split:
     for person in people:
         rows = rng.permutation(np.flatnonzero((y == person) & ~trains))
         queries += [X[rows[:10]], X[rows[10:20]]]
-    return Split([X[(y == person) & trains] for person in people], people, queries, people.repeat(2))
+    return Split(
+        [X[(y == person) & trains] for person in people], people, queries, people.repeat(2)
+    )
 
 
 def yaleb() -> Split:

@@ -12,7 +12,11 @@ def assert_optimal_projection(samples, queries, distances, weights, hull):
     """The KKT conditions, to 1e-9 of the residual plus what rounding the weights must cost."""
     samples, queries = np.asarray(samples, float), np.asarray(queries, float)
     assert (weights >= 0).all()
-    rounding = 100 * EPSILON * (_lengths(queries) + (weights + hull * np.eye(1, len(samples))) @ _lengths(samples))
+    rounding = (
+        100
+        * EPSILON
+        * (_lengths(queries) + (weights + hull * np.eye(1, len(samples))) @ _lengths(samples))
+    )
     if hull:
         assert np.abs(weights.sum(axis=1) - 1).max() <= 1e-12
         samples, queries = samples - samples[0], queries - samples[0]
@@ -24,7 +28,9 @@ def assert_optimal_projection(samples, queries, distances, weights, hull):
     snapped = np.where(distances == 0, 1e-9 * (size + rounding / (100 * EPSILON) * hull), 0)
     assert (np.abs(found - distances) <= 1e-9 * found + rounding + snapped).all()
     gradients = residuals @ samples.T - hull * np.sum(residuals * points, axis=1, keepdims=True)
-    allowed = np.outer(1e-9 * found + rounding + np.where(found <= 1e-9 * size, found, snapped), reach)
+    allowed = np.outer(
+        1e-9 * found + rounding + np.where(found <= 1e-9 * size, found, snapped), reach
+    )
     assert (gradients <= allowed).all()
     assert (np.abs(gradients) <= allowed)[weights > 0].all()
 

@@ -16,7 +16,11 @@ QUERIES = 4
 
 
 def projections(rng):
-    oracles.check_projections(*oracles.awkward_problem(rng, rng.choice([6, 12, 30, 150], p=[0.4, 0.3, 0.25, 0.05]), QUERIES))
+    oracles.check_projections(
+        *oracles.awkward_problem(
+            rng, rng.choice([6, 12, 30, 150], p=[0.4, 0.3, 0.25, 0.05]), QUERIES
+        )
+    )
 
 
 def programme(rng):

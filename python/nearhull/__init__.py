@@ -1,5 +1,7 @@
 """Classification by convex geometry: a query goes to the nearest cone, hull, subspace or region."""
 
+from . import _core
+from ._compare import Comparison, compare
 from ._explanation import Explanation
 from ._nmf import NMF
 from ._sets import PerSample, group_sets
@@ -11,3 +13,40 @@ from .mutual.hulls import MutualAffineHull, MutualConvexHull
 from .mutual.subspaces import ConstrainedMutualSubspace, MutualSubspace, OrthogonalMutualSubspace
 from .nearest.flats import NearestAffineHull, NearestHyperdisk, NearestHypersphere, NearestSubspace
 from .nearest.polytopes import NearestConvexCone, NearestConvexHull, NearestPolyhedralRegion
+from .storage import load, save
+from .unknown.reject import RejectUnknown
+
+__version__ = _core.__version__
+
+__all__ = [
+    "Comparison",
+    "ConstrainedMutualConvexCone",
+    "ConstrainedMutualSubspace",
+    "Explanation",
+    "MutualAffineHull",
+    "MutualConvexCone",
+    "MutualConvexHull",
+    "MutualSubspace",
+    "NMF",
+    "NearestAffineHull",
+    "NearestConvexCone",
+    "NearestConvexHull",
+    "NearestHyperdisk",
+    "NearestHypersphere",
+    "NearestPolyhedralRegion",
+    "NearestSubspace",
+    "OrthogonalMutualSubspace",
+    "PerSample",
+    "RejectUnknown",
+    "canonical_angles",
+    "compare",
+    "cone_angles",
+    "cone_generators",
+    "group_sets",
+    "load",
+    "nnls",
+    "polyhedral_separator",
+    "project_cone",
+    "project_hull",
+    "save",
+]

@@ -55,7 +55,12 @@ def read_table(estimator: Any, X: Any, reset: bool) -> NDArray[Any]:
     """`X` as a 2-D array of its own type, whose features are noted or checked on `estimator`."""
     # scikit-learn's checks take longer than a small query does, so a plain array passes them by.
     is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and len(X) > 0
-    if reset or not is_plain or X.shape[1] != estimator.n_features_in_ or hasattr(estimator, "feature_names_in_"):
+    if (
+        reset
+        or not is_plain
+        or X.shape[1] != estimator.n_features_in_
+        or hasattr(estimator, "feature_names_in_")
+    ):
         _refuse_special(X, "X")
         X = validate_data(estimator, X, reset=reset, ensure_all_finite=False)
     return np.asarray(X)
@@ -142,6 +147,11 @@ def as_labels(y: Any, count: int) -> Labels:
                 "but a class is text or a whole number, and not NaN or infinity"
             )
     return labels
+
+
+def take(X: Any, places: Indices) -> Any:
+    """Some of the rows of an array, or of the sets of a list."""
+    return [X[place] for place in places] if isinstance(X, list) else X[places]
 
 
 def as_groups(groups: Any, count: int) -> tuple[NDArray[Any], Indices]:

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from ._arrays import Arrays, Doubles, Indices, Labels
-from ._estimator import learned, revising, twin
+from ._estimator import is_learned, learned, revising, twin
 from ._explanation import Evidence, Explanation
 from ._gallery import Batch, ClassEntry, Gallery
 from ._job import Job, blocks
@@ -176,7 +176,9 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         with self._job(len(queries), "query") as job:
             for _, block, distances in self._measure(gallery, queries, False, job):
                 # A last class at infinity is the runner-up of a gallery of one.
-                scores = np.c_[self._scores(gallery, block, distances), np.full(len(block), -np.inf)]
+                scores = np.c_[
+                    self._scores(gallery, block, distances), np.full(len(block), -np.inf)
+                ]
                 ranking = np.argsort(-scores, axis=1, kind="stable")[:, :2]
                 gaps = np.take_along_axis(np.c_[distances, -scores[:, -1]], ranking, 1).tolist()
                 evidence: dict[int, Evidence] = {}
@@ -186,7 +188,13 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
                     evidence.update(zip(rows.tolist(), found, strict=True))
                 for row, (first, second) in enumerate(ranking):
                     ids = gallery.entries[first].sample_ids[evidence[row].rows]
-                    answer = (labels[first], labels[first], gaps[row][0], labels[second], gaps[row][1])
+                    answer = (
+                        labels[first],
+                        labels[first],
+                        gaps[row][0],
+                        labels[second],
+                        gaps[row][1],
+                    )
                     explanations.append(Explanation(*answer, ids, *evidence[row][1:]))
         return explanations
 
@@ -215,7 +223,9 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
                 fresh = [replace(e, model=model) for e, model in zip(fresh, models, strict=True)]
                 for place, entry in zip(touched, self._prepared(fresh, job), strict=True):
                     entries[place] = entry
-            gallery = replace(gallery, entries=tuple(entries), shared=self._fit_shared(entries, job))
+            gallery = replace(
+                gallery, entries=tuple(entries), shared=self._fit_shared(entries, job)
+            )
             self.gallery_ = replace(gallery, prepared=self._prepare(gallery, job))
 
     def _prepared(self, entries: Sequence[ClassEntry], job: Job) -> tuple[ClassEntry, ...]:
@@ -256,7 +266,7 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         return {**learned(self), "gallery_": self.gallery_.export()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({name: state[name] for name in filter(is_learned, state)})
         gallery = Gallery.restore(state["gallery_"])
         fitted = twin(self, **{name: gallery.settings[name] for name in self._fitted_by})
         with Job(self.n_jobs) as job:

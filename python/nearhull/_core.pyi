@@ -9,6 +9,8 @@ _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.int64]
 
+__version__: str
+
 @final
 class Call:
     """The stopping rule, threads and progress callback of work in the core."""

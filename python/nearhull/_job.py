@@ -49,7 +49,9 @@ def core_call(
 
 def warn_of_early_stops(count: int) -> None:
     """Raise the warning of a call in which `count` solves were cut short."""
-    message = f"{count} solve(s) stopped at max_iter and gave their best point; raise max_iter or tol"
+    message = (
+        f"{count} solve(s) stopped at max_iter and gave their best point; raise max_iter or tol"
+    )
     warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
@@ -73,7 +75,9 @@ class _SerialBlas:
     def acquire(self) -> None:
         with self._lock:
             if self._limit is None:
-                self._controller = self._controller or ThreadpoolController().select(user_api="blas")
+                self._controller = self._controller or ThreadpoolController().select(
+                    user_api="blas"
+                )
                 self._limit = self._controller.limit(limits=1)
             self._jobs += 1
 

@@ -100,7 +100,9 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         data = as_rows(read_table(self, X, reset), "X")
         if data.min() < 0:
             row, column = np.unravel_index(data.argmin(), data.shape)
-            raise ValueError(f"Negative values in data passed to NMF, at row {row}, column {column}")
+            raise ValueError(
+                f"Negative values in data passed to NMF, at row {row}, column {column}"
+            )
         return data
 
     def _weights(self, data: Floats) -> tuple[Floats, float]:

@@ -13,7 +13,10 @@ def nearest_samples(samples: Floats, queries: Floats, count: int = 1) -> tuple[I
     # Centring keeps the digits that expanding the square would lose far from the origin.
     centre = samples[0].astype(np.float64)
     count = min(count, len(samples))
-    nearest, scores = np.zeros((len(queries), count), np.intp), np.full((len(queries), count), np.inf)
+    nearest, scores = (
+        np.zeros((len(queries), count), np.intp),
+        np.full((len(queries), count), np.inf),
+    )
     for panel in blocks(len(samples), _BLOCK_ENTRIES // samples.shape[1]):
         centred = samples[panel.start : panel.stop] - centre
         half_squares = squared_lengths(centred) / 2

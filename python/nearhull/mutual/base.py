@@ -64,8 +64,12 @@ class SetClassifier(GalleryClassifier):
         """Which frames the model takes into account."""
         return frames.any(axis=1) if self._is_angular else np.ones(len(frames), bool)
 
+    def _usable(self, frames: Floats) -> Floats:
+        counts = self._counts(frames)
+        return frames if counts.all() else frames[counts]
+
     def _comparable(self, frames: Floats) -> Floats:
-        return unit_rows(frames[self._counts(frames)]) if self._is_angular else frames
+        return unit_rows(self._usable(frames)) if self._is_angular else frames
 
     def _read_sets(self, X: Any, features: int | None) -> list[Floats]:
         sets = as_sets(X, "X", features)
@@ -99,7 +103,9 @@ class SetClassifier(GalleryClassifier):
 
     def _sample_gaps(self, entry: ClassEntry, queries: list[Floats], rows: Indices) -> Doubles:
         samples = self._comparable(entry.samples)
-        return np.array([nearest_samples(samples, self._comparable(queries[r]))[1].min() for r in rows])
+        return np.array(
+            [nearest_samples(samples, self._comparable(queries[r]))[1].min() for r in rows]
+        )
 
     def _evidence(
         self, gallery: Gallery, index: int, queries: list[Floats], rows: Indices, job: Job

@@ -63,7 +63,9 @@ class MutualConvexCone(SetClassifier):
 
     def _rank(self, name: str, automatic: int) -> int:
         value = getattr(self, name)
-        return self._automatic(automatic) if value == "auto" else as_count(value, name, ' or "auto"')
+        return (
+            self._automatic(automatic) if value == "auto" else as_count(value, name, ' or "auto"')
+        )
 
     def _generators(self, sets: list[Floats], rank: int, counted: bool, job: Job) -> list[Doubles]:
         call = job.call(Stopping(self.tol, self.max_iter), counted=counted)

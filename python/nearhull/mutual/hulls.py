@@ -143,7 +143,10 @@ def _flat_distances(models: list[Arrays], origin: Doubles, basis: Doubles) -> Do
     Off a class's flat, the query's directions and offset have a small Gram matrix, whose last
     Schur complement is the squared distance.
     """
-    rows, grams = np.vstack([basis, origin]), np.empty((len(models), len(basis) + 1, len(basis) + 1))
+    rows, grams = (
+        np.vstack([basis, origin]),
+        np.empty((len(models), len(basis) + 1, len(basis) + 1)),
+    )
     sizes = np.empty(len(models))
     for index, model in enumerate(models):
         rows[-1] = origin - model["origin"]

@@ -118,7 +118,9 @@ class MutualSubspace(SetClassifier):
         gamma = kernels.automatic_gamma(classes) if self.gamma == "auto" else float(self.gamma)
         dimension = self._dimension("n_components", CLASS_DIMENSION)
         work = sum(len(rows) * (rows.size + 10 * len(rows) ** 2) for rows in classes)
-        bases = job.map(lambda r: kernels.kernel_basis(r, dimension, gamma), classes, work, lambda _: 1)
+        bases = job.map(
+            lambda r: kernels.kernel_basis(r, dimension, gamma), classes, work, lambda _: 1
+        )
         return {
             "gamma": np.array(gamma),
             "support": np.vstack([basis.support for basis in bases]),
@@ -153,7 +155,9 @@ class MutualSubspace(SetClassifier):
         if "projection" in shared:
             return _Classes(shared["bases"], shared["bounds"], kernel_bases)
         if kernel_bases:
-            return _Classes(np.empty((0, 0)), _bounds([b.coefficients for b in kernel_bases]), kernel_bases)
+            return _Classes(
+                np.empty((0, 0)), _bounds([b.coefficients for b in kernel_bases]), kernel_bases
+            )
         bases = [entry.model["basis"] for entry in gallery.entries]
         return _Classes(np.concatenate(bases), _bounds(bases), [])
 
@@ -290,7 +294,9 @@ def _kernel_bases(shared: Arrays) -> list[kernels.KernelBasis]:
     shapes = shared["shapes"]
     supports = np.split(shared["support"], np.cumsum(shapes[:-1, 1]))
     flat = np.split(shared["coefficients"], np.cumsum(shapes[:-1].prod(axis=1)))
-    return [kernels.KernelBasis(s, c.reshape(-1, len(s))) for s, c in zip(supports, flat, strict=True)]
+    return [
+        kernels.KernelBasis(s, c.reshape(-1, len(s))) for s, c in zip(supports, flat, strict=True)
+    ]
 
 
 def _overlaps(own: kernels.KernelBasis, bases: list[kernels.KernelBasis], gamma: float) -> Doubles:

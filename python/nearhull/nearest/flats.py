@@ -54,7 +54,9 @@ class _Flats(VectorClassifier):
         rows = np.concatenate([part for m in models for part in (m["origin"][None], m["basis"])])
         offsets = [entry.prepared for entry in gallery.entries]
         starts = np.cumsum([0, *map(len, offsets[:-1])])
-        return _Stack(rows, starts, np.concatenate(offsets), np.array([m["radius"] for m in models]))
+        return _Stack(
+            rows, starts, np.concatenate(offsets), np.array([m["radius"] for m in models])
+        )
 
     def _distances(
         self, gallery: Gallery, queries: Floats, nearest_only: bool, job: Job
@@ -83,7 +85,10 @@ class _Flats(VectorClassifier):
     def _exact_distances(self, model: Arrays, points: Doubles) -> Doubles:
         offsets = points - model["origin"]
         inside = offsets @ model["basis"].T
-        square, across = squared_lengths(offsets), squared_lengths(offsets - inside @ model["basis"])
+        square, across = (
+            squared_lengths(offsets),
+            squared_lengths(offsets - inside @ model["basis"]),
+        )
         distances = self._distance(square, squared_lengths(inside), across, model["radius"])
         zero = ACTIVE_SET.tol * np.sqrt(square) + 16 * EPSILON * np.linalg.norm(model["origin"])
         return np.where(distances > zero, distances, 0.0)

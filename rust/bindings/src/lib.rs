@@ -9,6 +9,10 @@ mod sets;
 #[pyo3::pymodule]
 mod _core {
     #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "the name is Python's")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
     use crate::arrays::validate;
     #[pymodule_export]
     use crate::call::Call;

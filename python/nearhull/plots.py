@@ -1,0 +1,161 @@
+"""Pictures of classifiers and their answers. They need the ``plot`` extra.
+
+Each function draws on `ax`, or on a new figure, and returns the axes.
+"""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._arrays import as_count, as_labels, as_rows
+from ._baselines import baselines
+from ._compare import Comparison
+from ._explanation import Explanation
+from ._extras import require
+from .images._decoding import decode
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot_comparison", "plot_explanation", "plot_regions", "plot_scores"]
+
+_OURS, _OTHERS = "#2a7ab0", "#d9822b"
+
+
+def _axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
+    if ax is None:
+        ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
+    return ax
+
+
+def _plain(label: object) -> str:
+    """Text between dollar signs would be read as mathematics."""
+    return str(label).replace("$", r"\$")
+
+
+def plot_regions(
+    model: Any, X: ArrayLike, y: ArrayLike, *, resolution: int = 250, ax: "Axes | None" = None
+) -> "Axes":
+    """The plane, coloured by a fitted classifier of two features, and the samples `X` on it.
+
+    Class models are darker, and what `RejectUnknown` rejects is white.
+    """
+    points = as_rows(X, "X", 2)
+    labels, size = as_labels(y, len(points)), as_count(resolution, "resolution")
+    ax = _axes(ax, (5.5, 4.5))
+    margin = 0.15 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0)
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    grid: Any = np.stack(np.meshgrid(*np.linspace(low, high, size).T), axis=-1).reshape(-1, 2)
+    if hasattr(X, "columns"):
+        grid = type(X)(dict(zip(X.columns, grid.T, strict=True)))  # type: ignore[call-arg]
+        ax.set(xlabel=_plain(X.columns[0]), ylabel=_plain(X.columns[1]))
+    predicted, classes = model.predict(grid), model.classes_
+    inside = (model.distances(grid) == 0).any(axis=1) if hasattr(model, "distances") else False
+    opacity = np.broadcast_to(np.where(inside, 0.5, 0.2), len(predicted))
+    colours = require("matplotlib", "plot").colormaps["tab10" if len(classes) <= 10 else "tab20"]
+    picture, handles = np.zeros((len(predicted), 4)), []
+    for index, label in enumerate(classes):
+        colour, here = colours(index % colours.N), predicted == label
+        picture[here], picture[here, 3] = colour, opacity[here]
+        handles.append(
+            ax.scatter(*points[labels == label].T, s=16, color=colour, edgecolors="w", lw=0.4)
+        )
+    extent = (low[0], high[0], low[1], high[1])
+    ax.imshow(
+        picture.reshape(size, size, 4), origin="lower", extent=extent, aspect="auto", zorder=0
+    )
+    if len(classes) <= colours.N:
+        ax.legend(handles, list(map(_plain, classes)), fontsize="small")
+    return ax
+
+
+def _picture(image: Any) -> NDArray[Any]:
+    if isinstance(image, str | os.PathLike):
+        return np.asarray(decode(image, str(image)))
+    return np.asarray(image)
+
+
+def plot_explanation(
+    explanation: Explanation,
+    query: Any,
+    images: Sequence[Any] | Mapping[Any, Any] | Callable[[Any], Any] | None = None,
+    *,
+    most: int = 6,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """A query beside the gallery images that explain it, with their weights.
+
+    Parameters
+    ----------
+    explanation : Explanation
+    query : image array or path
+        For a set, one of its frames.
+    images : sequence, mapping or callable, optional
+        Gives the image array or path for a sample id. By default the ids are paths.
+    most : int
+        The most gallery images to show.
+    """
+    ids, weights = explanation.sample_ids[: as_count(most, "most")].tolist(), explanation.weights
+    if images is None and not all(isinstance(id_, str) for id_ in ids):
+        raise ValueError("the sample ids are not paths, so pass the gallery as images=")
+    find: Any = (
+        images if callable(images) else (lambda id_: id_) if images is None else images.__getitem__
+    )
+    ax = _axes(ax, (1.15 * (most + 1.4), 1.9))
+    ax.set_axis_off()
+    captions = [f"{weight:.2f}" for weight in weights] if weights is not None else [""] * len(ids)
+    width = 1 / (most + 1.4)
+    for place, (image, caption) in enumerate(
+        zip([query, *map(find, ids)], ["query", *captions], strict=False)
+    ):
+        inset = ax.inset_axes(((place + 0.4 * (place > 0)) * width, 0.15, 0.92 * width, 0.85))
+        inset.imshow(_picture(image), cmap="gray")
+        inset.set(xticks=[], yticks=[], xlabel=caption)
+    title = f"{explanation.nearest} at {explanation.distance:.3g}"
+    if explanation.label != explanation.nearest:
+        title = f"{explanation.label}; nearest is {title}"
+    if explanation.runner_up is not None:
+        title += f", then {explanation.runner_up} at {explanation.runner_up_distance:.3g}"
+    ax.set_title(_plain(title), loc="left", fontsize="medium")
+    return ax
+
+
+def plot_scores(model: Any, known: Any, unknown: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    """The scores of known and unknown queries under a fitted `RejectUnknown`, and its threshold.
+
+    `model` may be a pipeline that ends in one.
+    """
+    threshold = (model[-1] if hasattr(model, "steps") else model).threshold_
+    given = {"known": (known, _OURS), "unknown": (unknown, _OTHERS)}
+    scores = {name: model.score_samples(X) for name, (X, _) in given.items() if X is not None}
+    ax = _axes(ax, (5.5, 3.5))
+    bins = np.histogram_bin_edges(np.concatenate(list(scores.values())), 40).tolist()
+    for name, values in scores.items():
+        label = f"{name}: {np.mean(values < threshold):.0%} rejected"
+        ax.hist(values, bins, alpha=0.65, color=given[name][1], label=label)
+    ax.axvline(threshold, color="k", linestyle="--", label="threshold")
+    ax.set(xlabel="score (higher looks more known)", ylabel="queries")
+    ax.legend(fontsize="small")
+    return ax
+
+
+def plot_comparison(comparison: Comparison, *, ax: "Axes | None" = None) -> "Axes":
+    """The accuracy and spread of each method from `compare`, with its time a query."""
+    ax = _axes(ax, (7.5, 0.3 * len(comparison) + 0.8))
+    for place, row in enumerate(comparison):
+        colour = _OTHERS if row.method in baselines() else _OURS
+        ax.errorbar(
+            100 * row.accuracy, place, xerr=100 * row.spread, fmt="o", color=colour, capsize=3
+        )
+    places = range(len(comparison))
+    ax.set_yticks(places, [_plain(row.method) for row in comparison])
+    times = [f"{1e3 * row.seconds_per_query:.3f} ms" for row in comparison]
+    ax.secondary_yaxis("right").set_yticks(places, times)
+    ax.set(
+        xlabel="accuracy (%), with its spread over the folds", ylim=(len(comparison) - 0.5, -0.5)
+    )
+    ax.grid(axis="x", alpha=0.3)
+    return ax

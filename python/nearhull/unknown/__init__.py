@@ -1,0 +1,1 @@
+"""Saying "unknown" at a chosen false-reject rate."""

@@ -1,0 +1,321 @@
+"""A wrapper that lets any classifier answer "unknown"."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from hashlib import blake2b
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
+
+from .._arrays import Doubles, Indices, Labels, as_groups, as_labels, label_kind, rows_by_code
+from .._base import GalleryClassifier
+from .._estimator import revising, twin
+from .._explanation import Explanation
+from ..mutual.base import SetClassifier
+from . import conformal
+from .conformal import Known, Thresholds
+from .trials import as_known, calibration
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    """All that is fitted, replaced in one assignment."""
+
+    estimator: GalleryClassifier
+    # For each class, the group of each of its rows or sets.
+    groups: dict[Any, NDArray[np.int64]]
+    # The queries given to `calibrate`, if any.
+    queries: Known | None = None
+    thresholds: Thresholds | None = None
+    # The rate that those are for, and the held-out groups that there were.
+    rate: float = 0.0
+    held_out: int = 0
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """The number of groups in each class."""
+        return np.array([len(np.unique(self.groups[c])) for c in self.estimator.classes_.tolist()])
+
+
+class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Answer "unknown" to queries that are too far from every class, at a chosen false-reject rate.
+
+    The threshold needs no unknown examples. It is a conformal quantile of known queries, held out
+    of the gallery in folds or given to `calibrate`. That takes ``1 / false_reject_rate - 1`` of
+    them, or as many groups. With fewer, `fit` still enrols the gallery, and `predict` says what is
+    missing.
+
+    Parameters
+    ----------
+    estimator : a nearhull classifier
+    false_reject_rate : float
+        The share of known queries that may be rejected, on average.
+    unknown_label : optional
+        By default ``"unknown"`` for text labels, and -1 for others.
+    threshold : float, optional
+        Reject where `score_samples` is below this, and do not calibrate.
+
+    Attributes
+    ----------
+    estimator_ : the fitted classifier
+    threshold_ : float
+        Queries with a lower `score_samples` are rejected.
+    unknown_label_
+    classes_ : ndarray of shape (n_classes,)
+
+    Examples
+    --------
+    >>> from nearhull import NearestConvexHull
+    >>> X = np.random.default_rng(0).normal(size=(60, 8)) + np.repeat([[0], [9]], 30, axis=0)
+    >>> model = RejectUnknown(NearestConvexHull()).fit(X, ["ash"] * 30 + ["oak"] * 30)
+    >>> model.predict([[9] * 8, [-40] * 8]).tolist()
+    ['oak', 'unknown']
+    """
+
+    state_: _State
+
+    def __init__(
+        self,
+        estimator: GalleryClassifier,
+        false_reject_rate: float = 0.05,
+        unknown_label: Any = None,
+        *,
+        threshold: float | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.false_reject_rate = false_reject_rate
+        self.unknown_label = unknown_label
+        self.threshold = threshold
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
+        """Fit a clone of the classifier, and calibrate on held-out folds.
+
+        Parameters
+        ----------
+        X, y, sample_ids
+            As for the classifier.
+        groups : array-like, optional
+            An id for each row or set. Those that share one, such as the frames of a track, are
+            held out together.
+        """
+        if not isinstance(self.estimator, GalleryClassifier):
+            raise ValueError(
+                f"estimator must be a nearhull classifier, not a {type(self.estimator).__name__}. "
+                "In a pipeline, make RejectUnknown the last step"
+            )
+        with revising(self) as draft:
+            state = _State(clone(self.estimator).fit(X, y, sample_ids), {})
+            draft.state_ = self._calibrated(_with_groups(state, y, groups))
+        return self
+
+    def enroll(self, X: Any, y: Any, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
+        """Add classes, or samples to classes, and calibrate again."""
+        with revising(self) as draft:
+            if not hasattr(self, "state_"):
+                draft.fit(X, y, groups, sample_ids)
+            else:
+                state = replace(
+                    self.state_, estimator=twin(self.estimator_).enroll(X, y, sample_ids)
+                )
+                draft.state_ = self._calibrated(_with_groups(state, y, groups))
+        return self
+
+    def forget(self, label: Any) -> "RejectUnknown":
+        """Remove a class with its samples and calibration queries, and calibrate again."""
+        with revising(self) as draft:
+            state = self._state()
+            estimator = twin(state.estimator).forget(label)
+            groups = {kept: ids for kept, ids in state.groups.items() if kept != label}
+            queries = state.queries and state.queries.take(np.flatnonzero(state.queries.y != label))
+            draft.state_ = self._calibrated(_State(estimator, groups, queries))
+            if state.thresholds is not None:
+                draft._thresholds(draft.state_, ValueError, f"without the class {label!r}, ")
+        return self
+
+    def calibrate(self, X: Any, y: Any, groups: Any = None) -> "RejectUnknown":
+        """Set the threshold by known queries that are not in the gallery.
+
+        They are kept, to calibrate again after `enroll` and `forget`.
+        """
+        if self.threshold is not None:
+            raise ValueError("threshold is set by hand; set it to None to calibrate")
+        with revising(self) as draft:
+            state = self._state()
+            batch = state.estimator._read_batch(X, y, None, state.estimator._gallery())
+            for label in batch.classes.tolist():
+                state.estimator.gallery_.index(label)
+            by_class = _with_groups(_State(state.estimator, {}), y, groups).groups
+            queries = as_known(isinstance(state.estimator, SetClassifier), batch, by_class)
+            draft.state_ = self._calibrated(replace(state, queries=queries))
+            draft._thresholds(draft.state_, ValueError)
+        return self
+
+    def score_samples(self, X: Any) -> Doubles:
+        """How known each query looks: higher is more, and below `threshold_` is rejected."""
+        return self._judge(self._state(), X)[1]
+
+    def predict(self, X: Any) -> Labels:
+        """The nearest class of each query, or the unknown label."""
+        state = self._state()
+        threshold, unknown = self._threshold(state), self._unknown(state)
+        nearest, scores = self._judge(state, X)
+        classes = state.estimator.classes_
+        is_alike = label_kind(unknown) == label_kind(classes[0])
+        labels = np.append(classes, np.array([unknown], None if is_alike else object))
+        return labels[np.where(scores < threshold, -1, nearest)]
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """The classifier's explanations, with the unknown label on the rejected queries."""
+        fixed = twin(self)
+        pairs = zip(fixed.estimator_.explain(X), fixed.predict(X).tolist(), strict=True)
+        return [explanation._replace(label=label) for explanation, label in pairs]
+
+    def distances(self, X: Any) -> Doubles:
+        """The classifier's distances."""
+        return self.estimator_.distances(X)
+
+    def decision_function(self, X: Any) -> Doubles:
+        """The classifier's scores of the known classes."""
+        return self.estimator_.decision_function(X)
+
+    @property
+    def estimator_(self) -> GalleryClassifier:
+        return self._state().estimator
+
+    @property
+    def classes_(self) -> Labels:
+        return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    @property
+    def threshold_(self) -> float:
+        return self._threshold(self._state())
+
+    @property
+    def unknown_label_(self) -> Any:
+        return self._unknown(self._state())
+
+    def _state(self) -> _State:
+        if not hasattr(self, "state_"):
+            raise NotFittedError("This RejectUnknown is not fitted yet; call fit first")
+        return self.state_
+
+    def _unknown(self, state: _State) -> Any:
+        kind = label_kind(state.estimator.classes_[0])
+        default = "unknown" if kind == "text" else -1
+        unknown = default if self.unknown_label is None else self.unknown_label
+        if np.ndim(unknown) != 0:
+            raise ValueError(f"unknown_label must be one value, but is {unknown!r}")
+        if label_kind(unknown) == kind and unknown in state.groups:
+            raise ValueError(f"{unknown!r} is a class, so choose another unknown_label")
+        return unknown
+
+    def _threshold(self, state: _State) -> float:
+        if self.threshold is None:
+            return -float(self._thresholds(state, NotFittedError).table[-1, -1])
+        if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
+            raise ValueError(f"threshold must be a number or None, but is {self.threshold!r}")
+        return float(self.threshold)
+
+    def _thresholds(self, state: _State, error: type[Exception], prefix: str = "") -> Thresholds:
+        if state.rate != self.false_reject_rate:
+            raise error("this model is not calibrated for its false_reject_rate; fit again")
+        if state.thresholds is None:
+            raise error(
+                f"{prefix}too little data to calibrate: a false_reject_rate of {state.rate} needs "
+                f"{conformal.groups_needed(state.rate)} held-out samples, sets or groups, and there "
+                f"are {state.held_out}. Enrol more than one for some classes, pass known queries to "
+                "calibrate(X, y), raise the rate, or set threshold= by hand"
+            )
+        return state.thresholds
+
+    def _calibrated(self, state: _State) -> _State:
+        rate = self.false_reject_rate
+        if not isinstance(rate, Real) or not 0 < rate < 1:
+            raise ValueError(f"false_reject_rate must be between 0 and 1, but is {rate!r}")
+        self._unknown(state)
+        if self.threshold is not None:
+            self._threshold(state)
+            return _State(state.estimator, state.groups, state.queries)
+        thresholds, held_out = calibration(state.estimator, state.groups, state.queries, rate)
+        return replace(state, thresholds=thresholds, rate=float(rate), held_out=held_out)
+
+    def _judge(self, state: _State, X: Any) -> tuple[Indices, Doubles]:
+        """The place of each query's nearest class, and its score."""
+        estimator, thresholds = state.estimator, state.thresholds
+        gallery, queries = estimator._gallery(), estimator._read_queries(X)
+        nearest, scores = np.empty(len(queries), np.intp), np.empty(len(queries))
+        with estimator._job(len(queries), "query") as job:
+            for rows, block, distances in estimator._measure(gallery, queries, False, job):
+                nearest[rows] = estimator._scores(gallery, block, distances).argmax(axis=1)
+                scores[rows] = conformal.novelty(distances)
+            if thresholds is None:
+                return nearest, -scores
+            lengths = np.ones(len(queries), np.intp)
+            if isinstance(estimator, SetClassifier):
+                # Nothing is known of longer queries, so they are scored by a part of their frames.
+                sets, longest = list(map(estimator._usable, queries)), thresholds.lengths[-1]
+                lengths = np.array(list(map(len, sets)))
+                if len(longer := np.flatnonzero(lengths > longest)):
+                    parts = [conformal.spread_out(sets[row], longest) for row in longer]
+                    with job.uncounted():
+                        distances = estimator._distances(gallery, parts, False, job)
+                    scores[longer], lengths[longer] = conformal.novelty(distances), longest
+        sizes = state.sizes[nearest]
+        # Each query has a threshold of its own, so scores are shifted to make them all `threshold_`.
+        own, common = thresholds.of(sizes, lengths), thresholds.table[-1, -1]
+        return nearest, -np.where(own == common, scores, scores - own + common)
+
+    def _export(self) -> dict[str, Any]:
+        state = self.state_
+        return {
+            "estimator": state.estimator,
+            "rate": state.rate,
+            "held_out": state.held_out,
+            "groups": [state.groups[label] for label in self.classes_.tolist()],
+            "queries": state.queries and list(state.queries),
+            "thresholds": state.thresholds and list(state.thresholds),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.state_ = replace(
+            _State(**state),
+            groups=dict(zip(state["estimator"].classes_.tolist(), state["groups"], strict=True)),
+            queries=state["queries"] and Known(*state["queries"]),
+            thresholds=state["thresholds"] and Thresholds(*state["thresholds"]),
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+
+def _with_groups(state: _State, y: Any, groups: Any) -> _State:
+    """`state` with the groups of newly enrolled rows or sets. Each is its own by default."""
+    labels = as_labels(y, len(y))
+    if groups is None:
+        lowest = min((int(ids.min()) for ids in state.groups.values()), default=0)
+        keys = min(lowest, 0) - 1 - np.arange(len(labels))
+    else:
+        # A digest lets a track go on in a later call, and keeps no names.
+        names, codes = as_groups(groups, len(labels))
+        digests = (blake2b(str(name).encode(), digest_size=7).digest() for name in names)
+        keys = np.array([int.from_bytes(digest, "big") for digest in digests], np.int64)[codes]
+    classes, codes = np.unique(labels, return_inverse=True)
+    merged = dict(state.groups)
+    for label, rows in zip(classes.tolist(), rows_by_code(codes), strict=True):
+        merged[label] = np.concatenate([merged.get(label, keys[:0]), keys[rows]])
+    return replace(state, groups=merged)

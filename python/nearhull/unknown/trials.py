@@ -1,0 +1,125 @@
+"""Calibration on the parts of a gallery that are held out to stand for the queries to come."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from tqdm.auto import tqdm
+
+from .._arrays import Doubles, Indices
+from .._base import GalleryClassifier
+from .._estimator import twin
+from .._folds import FOLDS, dealt_folds, group_ranks
+from .._gallery import Batch
+from ..mutual.base import SetClassifier
+from .conformal import Known, Thresholds, calibrated, groups_needed, query_lengths
+
+# More held-out queries than this, or than ten times the least number, add only time.
+_ENOUGH = 2_000
+
+
+class Trial(NamedTuple):
+    """The places in a gallery to fit on, and those to query."""
+
+    train: Indices
+    test: Indices
+
+
+def count_groups(known: Known, trials: list[Trial]) -> int:
+    """How many groups the trials hold out."""
+    return len(
+        np.unique(np.concatenate([known.groups[:0], *(known.groups[t.test] for t in trials)]))
+    )
+
+
+def _capped(known: Known, folds: Indices, needed: int) -> Indices:
+    """`folds` with -1 for the queries beyond what is enough, keeping as many groups as it can."""
+    held, most = np.flatnonzero(folds >= 0), max(_ENOUGH, 10 * needed)
+    if len(held) <= most:
+        return folds
+    held = np.random.default_rng(0).permutation(held)
+    turns = group_ranks(known.groups[held], np.arange(len(held)))[1]
+    capped = np.full_like(folds, -1)
+    chosen = held[np.argsort(turns, kind="stable")[:most]]
+    capped[chosen] = folds[chosen]
+    return capped
+
+
+def _trials(known: Known, folds: Indices, needed: int) -> list[Trial]:
+    queried = _capped(known, folds, needed)
+    trials = (Trial(np.flatnonzero(folds != f), np.flatnonzero(queried == f)) for f in range(FOLDS))
+    return [trial for trial in trials if len(trial.test)]
+
+
+def ordinary_trials(known: Known, needed: int) -> list[Trial]:
+    """Cross-validation over the classes that have more than one group."""
+    return _trials(known, dealt_folds(known.y, known.groups), needed)
+
+
+def thinned_trials(known: Known, needed: int) -> Iterator[tuple[int, list[Trial]]]:
+    """Trials for the classes that are far smaller than those that ordinary trials mostly query.
+
+    A class of one photo is farther from its own queries than a class of fifty. So for such sizes,
+    larger classes take turns to be cut down to them. Yields the largest size that each stands for.
+    """
+    classes, ranks, counts = group_ranks(known.y, known.groups)
+    typical = np.median(counts[counts > 1])
+    for size in np.unique(2 ** np.log2(counts[2 * counts <= typical]).astype(int)).tolist():
+        trials = _trials(known, np.where(ranks >= size, classes % FOLDS, -1), needed)
+        if count_groups(known, trials) >= needed:
+            yield min(2 * size - 1, int(typical // 2)), trials
+
+
+def as_known(takes_sets: bool, batch: Batch, groups: Mapping[Any, NDArray[np.int64]]) -> Known:
+    """The rows or sets of some classes, as they were given."""
+    X: Any
+    if takes_sets:
+        X = [frames for e in batch.entries for frames in np.split(e.samples, e.sizes.cumsum()[:-1])]
+    else:
+        X = np.concatenate([entry.samples for entry in batch.entries])
+    labels = np.repeat(batch.classes, [len(entry.sizes) for entry in batch.entries])
+    return Known(X, labels, np.concatenate([groups[label] for label in batch.classes.tolist()]))
+
+
+def calibration(
+    estimator: GalleryClassifier,
+    groups: Mapping[Any, NDArray[np.int64]],
+    queries: Known | None,
+    rate: float,
+) -> tuple[Thresholds | None, int]:
+    """The thresholds by `queries`, or else by folds of the gallery, and the groups held out.
+
+    There are no thresholds if those are too few.
+    """
+    needed, gallery = groups_needed(rate), estimator.gallery_
+    plain = twin(estimator, progress=False)
+    vars(plain).pop("feature_names_in_", None)
+    known = queries or as_known(
+        isinstance(plain, SetClassifier), Batch(gallery.classes, list(gallery.entries)), groups
+    )
+    everything = np.arange(len(known.y))
+    trials = [Trial(everything[:0], everything)] if queries else ordinary_trials(known, needed)
+    held_out = count_groups(known, trials)
+    if held_out < needed:
+        return None, held_out
+
+    def usable(part: Known) -> Known:
+        if not isinstance(plain, SetClassifier):
+            return part
+        return part._replace(X=list(map(plain._usable, part.X)))
+
+    def prepared(trial: Trial) -> tuple[Callable[[Any], Doubles], Known]:
+        model = plain if queries else clone(plain).fit(*known.take(trial.train)[:2])
+        bar.update()
+        return model.distances, usable(known.take(trial.test))
+
+    lengths = np.ones(1, np.intp)
+    if isinstance(known.X, list):
+        lengths = query_lengths(usable(known.take(np.concatenate([t.test for t in trials]))).X)
+    thinned = {} if queries else dict(thinned_trials(known, needed))
+    rounds = [*thinned.values(), trials]
+    with tqdm(total=sum(map(len, rounds)), unit="fold", disable=not estimator.progress) as bar:
+        table = np.array([calibrated(map(prepared, part), lengths, rate) for part in rounds])
+    return Thresholds(np.array(list(thinned), np.intp), lengths, table), held_out
