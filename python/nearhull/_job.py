@@ -29,7 +29,7 @@ class Stopping(NamedTuple):
 
 
 ACTIVE_SET = Stopping(1e-10, 100_000)
-FACTORISATION = Stopping(1e-5, 2_000)
+FACTORISATION = Stopping(3e-5, 2_000)
 ANGLES = Stopping(1e-9, 100_000)
 GAPS = Stopping(1e-8, 100_000)
 

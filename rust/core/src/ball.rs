@@ -1,6 +1,6 @@
 //! The smallest enclosing ball: `min |Σ wⱼ aⱼ|² − Σ wⱼ |aⱼ|²` over the simplex, centred at `Σ wⱼ aⱼ`.
 
-use crate::active_set::{Columns, Problem};
+use crate::active_set::{Columns, Problem, Reuse};
 use crate::embedded::Embedded;
 use crate::error::ensure;
 use crate::matrix::Matrix;
@@ -28,7 +28,7 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
     let unit = 1.0 / squares[farthest].max(f64::MIN_POSITIVE).sqrt();
     let half_square = |sample: usize| squares[sample] * unit * unit / 2.0;
 
-    let mut set = WorkingSet { members: vec![(farthest, 1.0)], candidates: Vec::new() };
+    let mut set = WorkingSet::at(farthest);
     let (mut point, mut scores) = (Matrix::zeros(1, samples.features())?, Matrix::default());
     let (mut steps, threshold) = (stopping.max_iter, stopping.tol / 100.0);
     Workspace::with(|workspace| {
@@ -44,6 +44,7 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
             solver.solve(
                 &Problem { columns: Columns::Gram(gram), target: products, simplices, threshold },
                 start,
+                Reuse::Nothing,
                 &mut steps,
                 run,
             )?;

@@ -1,6 +1,7 @@
 //! Measures queries against class models: blocking, pruning, threads and cancellation.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use ndarray::{ArrayViewMut2, Axis};
 
@@ -36,6 +37,7 @@ pub trait ClassModel: Sync {
     fn bound(
         &self,
         block: &Block,
+        wanted: Wanted,
         stopping: Stopping,
         run: &Run,
     ) -> Result<Vec<Search<Self::State>>>;
@@ -78,6 +80,21 @@ impl<State> Search<State> {
 pub struct Block<'a> {
     pub(crate) queries: Samples<'a>,
     pub(crate) squares: Vec<f64>,
+    directions: OnceLock<Result<Matrix<f32>>>,
+}
+
+impl Block<'_> {
+    /// The queries at unit length in float32, converted when a class first asks.
+    pub(crate) fn directions(&self) -> Result<&Matrix<f32>> {
+        let convert = || {
+            let (mut directions, unit) = (Matrix::default(), |row: usize| {
+                1.0 / self.squares[row].max(f64::MIN_POSITIVE).sqrt()
+            });
+            self.queries.round_rows(0..self.squares.len(), unit, &mut directions)?;
+            Ok(directions)
+        };
+        self.directions.get_or_init(convert).as_ref().map_err(Clone::clone)
+    }
 }
 
 /// Runs `work` on the queries `rows`, converted once for all classes.
@@ -97,7 +114,7 @@ pub(crate) fn with_block<T>(
     };
     let squares = block.squared_lengths();
     queries.validate_by(name, rows, &squares)?;
-    work(&Block { queries: block, squares })
+    work(&Block { queries: block, squares, directions: OnceLock::new() })
 }
 
 pub(crate) fn block_limit<M: ClassModel>(models: &[M]) -> usize {
@@ -126,7 +143,7 @@ pub(crate) fn solve<M: ClassModel>(
     stopping: Stopping,
     run: &Run,
 ) -> Result<Vec<Search<M::State>>> {
-    let mut searches = model.bound(block, stopping, run)?;
+    let mut searches = model.bound(block, Wanted::All, stopping, run)?;
     refine(model, 0..M::STAGES, block, &mut searches.iter_mut().collect::<Vec<_>>(), run)?;
     Ok(searches)
 }
@@ -181,7 +198,8 @@ fn race<M: ClassModel>(
     mut out: ArrayViewMut2<f64>,
     run: &Run,
 ) -> Result<()> {
-    let mut classes = run.map(models, |model| model.bound(block, stopping, run))?;
+    let mut classes =
+        run.map(models, |model| model.bound(block, Wanted::Nearest, stopping, run))?;
     let mut standings = rank(&mut classes, out.nrows());
     for stage in 0..M::STAGES {
         let leaders: Vec<usize> = standings.iter().map(|standing| standing.leader).collect();

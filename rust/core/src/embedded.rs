@@ -11,10 +11,10 @@ use crate::{Result, Run, Samples};
 
 /// The entries of a converted panel, which should stay in the second-level cache.
 const PANEL_ENTRIES: usize = 1 << 16;
-/// Fewer rows than this make a matrix product slow.
+/// Fewer rows than this make a matrix product slow, and many more make it pack the other side too.
 const LEAST_PANEL_ROWS: usize = 96;
-/// The multiplications between two looks at the cancellation flag.
-const PRODUCT_BUDGET: usize = 1 << 30;
+/// The entries read between two looks at the cancellation flag.
+const PRODUCT_BUDGET: usize = 1 << 24;
 /// The rows of one tile of a Gram matrix.
 const GRAM_TILE: usize = 384;
 /// Up to this many directions are priced sample by sample, with no panel.
@@ -111,7 +111,10 @@ impl<'a> Embedded<'a> {
         out.reshape(directions.nrows(), self.count())?;
         let mut scratch = Matrix::default();
         let rows = match self.in_place() {
-            Some(_) => PRODUCT_BUDGET / (directions.nrows().max(LANES) * self.dimension()).max(1),
+            Some(_) if directions.nrows() <= FEW_DIRECTIONS => {
+                PRODUCT_BUDGET / self.dimension().max(1)
+            }
+            Some(_) => LEAST_PANEL_ROWS,
             None if directions.nrows() <= FEW_DIRECTIONS => LANES,
             None => self.panel_rows(),
         };
@@ -152,7 +155,7 @@ impl<'a> Embedded<'a> {
     pub fn squared_lengths(&self, run: &Run) -> Result<Vec<f64>> {
         let mut squares = Vec::with_capacity(self.count());
         if self.centre.is_empty() && self.lift == Lift::None {
-            for rows in blocks(self.count(), PRODUCT_BUDGET / 64 / self.dimension().max(1)) {
+            for rows in blocks(self.count(), PRODUCT_BUDGET / self.dimension().max(1)) {
                 run.check()?;
                 squares.append(&mut self.samples.slice(rows).squared_lengths());
             }

@@ -2,7 +2,7 @@
 
 use ndarray::ArrayViewMut2;
 
-use crate::active_set::{Member, ROUNDING};
+use crate::active_set::{Member, ROUNDING, Reuse};
 use crate::embedded::Embedded;
 use crate::error::ensure;
 use crate::matrix::Matrix;
@@ -25,7 +25,7 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
     let mut centre = vec![0.0; features];
     hulls[0].load(0, &[], &mut centre);
     let (mut residual, mut scores) = (Matrix::zeros(1, features)?, Matrix::default());
-    let mut sets = [(); 2].map(|()| WorkingSet { members: vec![(0, 1.0)], candidates: Vec::new() });
+    let mut sets = [(); 2].map(|()| WorkingSet::at(0));
     let (mut goal, origin) = (Goal::new(stopping), vec![0.0; features]);
 
     let distance = Workspace::with(|workspace| {
@@ -49,7 +49,14 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
                 gram.set_gram(vectors.view())?;
             }
             let simplices = [split, indices.len()];
-            workspace.project(&mut goal, &origin, &simplices, residual.padded_mut(0), run)?;
+            workspace.project(
+                &mut goal,
+                &origin,
+                &simplices,
+                Reuse::Nothing,
+                residual.padded_mut(0),
+                run,
+            )?;
 
             let was_member =
                 |&slot: &usize| slot < known[0] || (split..split + known[1]).contains(&slot);
@@ -81,7 +88,7 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
             }
         }
     })?;
-    Ok(NearestPoints { distance, members: sets.map(|set| set.members) })
+    Ok(NearestPoints { distance, members: sets.map(|set| set.members.into_vec()) })
 }
 
 /// Writes the distance between the hull of each query set (a row of `out`) and each class's.

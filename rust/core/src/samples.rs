@@ -85,6 +85,20 @@ impl<'a> Samples<'a> {
         }
     }
 
+    /// Makes `out` the samples `rows`, each times its `factor`, in float32.
+    pub(crate) fn round_rows(
+        &self,
+        rows: Range<usize>,
+        factor: impl Fn(usize) -> f64,
+        out: &mut Matrix<f32>,
+    ) -> Result<()> {
+        out.reshape(rows.len(), self.features())?;
+        for (slot, row) in rows.enumerate() {
+            with_view!(self, view => round_row(view.row(row), factor(row), out.row_mut(slot)));
+        }
+        Ok(())
+    }
+
     /// The squared length of each sample, in one pass through memory.
     pub(crate) fn squared_lengths(&self) -> Vec<f64> {
         with_view!(self, view => squared_lengths(*view))
@@ -134,13 +148,30 @@ fn load_row<T: Real>(sample: ArrayView1<T>, centre: &[f64], out: &mut [f64]) {
     }
 }
 
+fn round_row<T: Real>(sample: ArrayView1<T>, factor: f64, out: &mut [f32]) {
+    let values = sample.as_standard_layout();
+    let values = values.as_slice().unwrap_or_default();
+    vectorised(
+        #[inline(always)]
+        || {
+            for (out, &value) in out.iter_mut().zip(values) {
+                *out = (value.into() * factor) as f32
+            }
+        },
+    );
+}
+
 #[inline(always)]
 fn subtract<'a, T: Real>(values: impl Iterator<Item = &'a T>, centre: &[f64], out: &mut [f64]) {
     let pairs = out.iter_mut().zip(values);
     if centre.is_empty() {
-        pairs.for_each(|(out, &value)| *out = value.into());
+        for (out, &value) in pairs {
+            *out = value.into();
+        }
     } else {
-        pairs.zip(centre).for_each(|((out, &value), centre)| *out = value.into() - centre);
+        for ((out, &value), centre) in pairs.zip(centre) {
+            *out = value.into() - centre;
+        }
     }
 }
 
@@ -171,7 +202,11 @@ fn squared_lengths<T: Real>(view: ArrayView2<T>) -> Vec<f64> {
     for feature in view.columns().into_iter().filter_map(|feature| feature.to_slice()) {
         vectorised(
             #[inline(always)]
-            || squares.iter_mut().zip(feature).for_each(|(sum, &value)| *sum += square(value)),
+            || {
+                for (sum, &value) in squares.iter_mut().zip(feature) {
+                    *sum += square(value)
+                }
+            },
         );
     }
     squares
@@ -181,7 +216,11 @@ fn validate_view<T: Real>(view: ArrayView2<T>, name: &str) -> Result<()> {
     // Compared as integers, magnitudes keep their order and NaN is the largest.
     #[inline(always)]
     fn peak_bits<'a, T: Real>(values: impl Iterator<Item = &'a T>) -> u64 {
-        values.fold(0, |peak, &value| peak.max(Into::<f64>::into(value).abs().to_bits()))
+        let mut peak = 0;
+        for &value in values {
+            peak = Into::<f64>::into(value).abs().to_bits().max(peak);
+        }
+        peak
     }
     let peak = f64::from_bits(match view.as_slice_memory_order() {
         Some(values) => vectorised(

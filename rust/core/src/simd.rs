@@ -9,7 +9,8 @@ use pulp::{Arch, Simd};
 const INDEX_BITS: u64 = u32::MAX as u64;
 const LANE_INDICES: [u64; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
-/// Runs plain loops compiled for the best instruction set. `work` must be `#[inline(always)]`.
+/// Runs plain loops compiled for the best instruction set. `work` must be `#[inline(always)]`, and
+/// use `for`: a `for_each` that is not inlined is compiled for the baseline.
 #[inline(always)]
 pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     Arch::new().dispatch(work)
@@ -67,7 +68,11 @@ pub(crate) fn normalise(vector: &mut [f64]) -> f64 {
 pub(crate) fn scale(vector: &mut [f64], factor: f64) {
     vectorised(
         #[inline(always)]
-        || vector.iter_mut().for_each(|value| *value *= factor),
+        || {
+            for value in vector {
+                *value *= factor
+            }
+        },
     );
 }
 
@@ -184,13 +189,25 @@ pub(crate) fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f64) -> f64 {
             let (chunks, rest) = values.as_chunks::<WIDTH>();
             let mut sums = [0.0; WIDTH];
             for chunk in chunks {
-                (0..WIDTH).for_each(|lane| sums[lane] += term(chunk[lane]));
+                for lane in 0..WIDTH {
+                    sums[lane] += term(chunk[lane]);
+                }
             }
-            sums.iter_mut().zip(rest).for_each(|(sum, &value)| *sum += term(value));
-            for half in [16, 8, 4, 2, 1] {
-                (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
+            let (octets, rest) = rest.as_chunks::<8>();
+            let mut folded: [f64; 8] = std::array::from_fn(|lane| {
+                (sums[lane] + sums[lane + 8]) + (sums[lane + 16] + sums[lane + 24])
+            });
+            for octet in octets {
+                for lane in 0..8 {
+                    folded[lane] += term(octet[lane]);
+                }
             }
-            sums[0]
+            let [a, b, c, d, e, f, g, h] = folded;
+            let mut total = ((a + e) + (c + g)) + ((b + f) + (d + h));
+            for &value in rest {
+                total += term(value);
+            }
+            total
         },
     )
 }

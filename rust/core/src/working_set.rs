@@ -3,7 +3,9 @@
 
 use std::cell::Cell;
 
-use crate::active_set::{Columns, Member, Outcome, Problem, Solver};
+use smallvec::SmallVec;
+
+use crate::active_set::{Columns, Member, Outcome, Problem, Reuse, Solver};
 use crate::matrix::{Matrix, padded};
 use crate::simd::{combine, dot, norm, tournament, untag};
 use crate::{Result, Run, Stopping};
@@ -18,11 +20,15 @@ const KEPT_ENTRIES: usize = 1 << 19;
 /// The samples in play for one query.
 #[derive(Debug, Default)]
 pub(crate) struct WorkingSet {
-    pub members: Vec<Member>,
+    pub members: SmallVec<[Member; 8]>,
     pub candidates: Vec<usize>,
 }
 
 impl WorkingSet {
+    pub fn at(sample: usize) -> Self {
+        Self { members: [(sample, 1.0)].into_iter().collect(), candidates: Vec::new() }
+    }
+
     /// Picks as candidates about the best of the other samples, among those scored above `floor`.
     /// Returns the best of all and an upper bound on its score.
     ///
@@ -117,6 +123,7 @@ impl Workspace {
         goal: &mut Goal,
         target: &[f64],
         simplices: &[usize],
+        reuse: Reuse,
         residual: &mut [f64],
         run: &Run,
     ) -> Result<()> {
@@ -128,7 +135,7 @@ impl Workspace {
             let threshold = goal.gram_threshold(target_length + simplices.len() as f64);
             let columns = Columns::Gram(&self.gram);
             let problem = Problem { columns, target: &self.products, simplices, threshold };
-            let outcome = self.solver.solve(&problem, &self.start, &mut goal.steps, run)?;
+            let outcome = self.solver.solve(&problem, &self.start, reuse, &mut goal.steps, run)?;
             residual[..target.len()].copy_from_slice(target);
             residual[target.len()..].fill(0.0);
             let terms =
@@ -147,7 +154,8 @@ impl Workspace {
         }
         let columns = Columns::Vectors(&self.vectors);
         let problem = Problem { columns, target, simplices, threshold: goal.tol / 4.0 };
-        let outcome = self.solver.solve(&problem, &self.start, &mut goal.steps, run)?;
+        let outcome =
+            self.solver.solve(&problem, &self.start, Reuse::Nothing, &mut goal.steps, run)?;
         goal.exhausted = outcome == Outcome::OutOfSteps;
         residual.iter_mut().zip(self.solver.residual()).for_each(|(out, value)| *out = -value);
         Ok(())

@@ -14,7 +14,7 @@ use pulp::Simd;
 
 use super::{Columns, Member, Problem, ROUNDING};
 use crate::Result;
-use crate::matrix::{LANES, Matrix, padded};
+use crate::matrix::{LANES, Matrix, multiply, padded};
 use crate::simd::{Tagger, add_scaled_with, combine_with, dot_with, lanes, lanes_mut, untag};
 
 /// A column is dependent when its squared distance from the face's span is below these. With a
@@ -33,8 +33,7 @@ const GRADIENT: usize = 2;
 
 // The rows of `Face::points`.
 const OPTIMUM: usize = 0;
-const REFLECTOR: usize = 1;
-/// The image of each simplex's anchor follows.
+/// After one row of scratch, the image of each simplex's anchor.
 const ANCHORS: usize = 2;
 
 /// What a column would do for the face.
@@ -52,6 +51,9 @@ pub(super) struct Face {
     /// One row a direction, and then the direction last proposed.
     basis: Matrix,
     rank: usize,
+    /// Scratch for `carry_over`.
+    old_basis: Matrix,
+    member_images: Matrix,
     points: Matrix,
     per_column: Matrix,
     image_width: usize,
@@ -95,12 +97,16 @@ impl Problem<'_> {
         match self.columns {
             Columns::Gram(matrix) | Columns::Vectors(matrix) => {
                 let source = lanes::<S>(matrix.padded(column));
-                lanes_mut::<S>(out).iter_mut().zip(source).for_each(|(out, &value)| *out = value);
+                for (out, &value) in lanes_mut::<S>(out).iter_mut().zip(source) {
+                    *out = value;
+                }
             }
             Columns::Subset(gram, indices) => {
                 let row = gram.row(indices[column]);
                 out.last_chunk_mut::<LANES>().into_iter().for_each(|last| *last = [0.0; LANES]);
-                out.iter_mut().zip(indices).for_each(|(out, &index)| *out = row[index]);
+                for (out, &index) in out.iter_mut().zip(indices) {
+                    *out = row[index];
+                }
             }
         }
     }
@@ -129,7 +135,7 @@ impl Problem<'_> {
 
 impl Face {
     pub fn capacity(&self) -> usize {
-        self.basis.capacity()
+        self.basis.capacity() + self.old_basis.capacity()
     }
 
     #[inline(always)]
@@ -187,15 +193,8 @@ impl Face {
     /// Becomes the origin of a cone, or the vertex of the heaviest starting member of each simplex.
     #[inline(always)]
     pub fn reset<S: Simd>(&mut self, simd: S, problem: &Problem, start: &[Member]) -> Result<()> {
-        let count = problem.count();
-        let dimension = problem.vectors().map_or(count, Matrix::columns);
-        let width = padded(dimension);
-        let row_length = width + padded(count + 1);
-        self.basis.reserve(count.min(dimension) + 1, row_length)?;
-        self.points.reserve(ANCHORS + problem.simplices.len(), row_length)?;
-        self.per_column.reserve(GRADIENT + 1, count)?;
-        (self.image_width, self.rank) = (width, 0);
-
+        self.reserve(problem)?;
+        self.rank = 0;
         self.anchors.clear();
         for simplex in 0..problem.simplices.len() {
             let members =
@@ -205,66 +204,129 @@ impl Face {
                 .push(heaviest.map_or(problem.columns_of(simplex).start, |member| member.0));
         }
         self.passive.clone_from(&self.anchors);
-
-        for (column, barrier) in self.per_column.padded_mut(BARRIER).iter_mut().enumerate() {
-            *barrier = if column < count { 0.0 } else { CLOSED };
-        }
-        for (column, altitude) in self.per_column.row_mut(ALTITUDE).iter_mut().enumerate() {
-            *altitude = problem.squared_length(column);
-        }
-        self.clear_optimum(problem);
-        for simplex in 0..self.anchors.len() {
-            let anchor = self.anchors[simplex];
-            self.set_open(anchor, false);
-            let image = self.points.row_mut(ANCHORS + simplex);
-            problem.write_image::<S>(anchor, &mut image[..width]);
-            if problem.vectors().is_none() {
-                let altitudes = self.per_column.row_mut(ALTITUDE);
-                for column in problem.columns_of(simplex) {
-                    altitudes[column] += image[anchor] - 2.0 * image[column];
-                }
-            }
-        }
-        let mut rows = self.points.padded_rows_mut();
-        if let Some(optimum) = rows.next() {
-            for (simplex, image) in rows.skip(ANCHORS - 1).enumerate() {
-                add_scaled_with(simd, &mut optimum[..width], 1.0, image);
-                optimum[width + simplex] = 1.0;
-            }
-            if problem.vectors().is_none() {
-                problem.level(&self.anchors, optimum);
-            }
-        }
+        self.describe_columns::<S>(problem);
+        self.go_to_anchors(simd, problem);
         Ok(())
     }
 
-    /// Sets the optimum's weights to zero, where its image is minus the target.
     #[inline(always)]
-    fn clear_optimum(&mut self, problem: &Problem) {
-        let used = self.used();
-        let optimum = &mut self.points.row_mut(OPTIMUM)[..used];
-        optimum[self.image_width.saturating_sub(LANES)..].fill(0.0);
-        optimum.iter_mut().zip(problem.target).for_each(|(out, value)| *out = -value);
+    fn reserve(&mut self, problem: &Problem) -> Result<()> {
+        let count = problem.count();
+        let dimension = problem.vectors().map_or(count, Matrix::columns);
+        self.image_width = padded(dimension);
+        let row_length = self.image_width + padded(count + 1);
+        self.basis.reserve(count.min(dimension) + 1, row_length)?;
+        self.points.reserve(ANCHORS + problem.simplices.len(), row_length)?;
+        self.per_column.reserve(GRADIENT + 1, count)
     }
 
-    /// Finds the optimum of a cone's face for a new target, by its inner products.
+    /// Closes the members, loads the anchors, and measures each column from its anchor.
+    #[inline(always)]
+    fn describe_columns<S: Simd>(&mut self, problem: &Problem) {
+        let count = problem.count();
+        let barriers = self.per_column.padded_mut(BARRIER);
+        for (column, barrier) in barriers.iter_mut().enumerate() {
+            *barrier = if column < count { 0.0 } else { CLOSED };
+        }
+        for &member in &self.passive {
+            barriers[member] = CLOSED;
+        }
+        let altitudes = self.per_column.padded_mut(ALTITUDE);
+        // The columns of a cone have unit length, or else are zero and never enter.
+        altitudes.fill(1.0);
+        for (simplex, &anchor) in self.anchors.iter().enumerate() {
+            let image = self.points.row_mut(ANCHORS + simplex);
+            problem.write_image::<S>(anchor, &mut image[..self.image_width]);
+            if problem.vectors().is_none() {
+                for column in problem.columns_of(simplex) {
+                    altitudes[column] =
+                        problem.squared_length(column) + image[anchor] - 2.0 * image[column];
+                }
+            }
+        }
+    }
+
+    /// Puts the optimum where only the anchors have weight: for a cone, at the origin.
+    #[inline(always)]
+    fn go_to_anchors<S: Simd>(&mut self, simd: S, problem: &Problem) {
+        let (width, used) = (self.image_width, self.used());
+        let mut rows = self.points.padded_rows_mut();
+        let Some(optimum) = rows.next() else { return };
+        let (image, weights) = optimum[..used].split_at_mut(width);
+        let (whole, rest) = S::as_simd_f64s(problem.target);
+        let mut registers = lanes_mut::<S>(image).iter_mut();
+        for (&value, out) in whole.iter().zip(&mut registers) {
+            *out = simd.neg_f64s(value);
+        }
+        for (index, out) in registers.enumerate() {
+            *out = simd.neg_f64s(simd.partial_load_f64s(if index == 0 { rest } else { &[] }));
+        }
+        weights.fill(0.0);
+        for (anchor, anchor_image) in self.anchors.iter().zip(rows.skip(ANCHORS - 1)) {
+            add_scaled_with(simd, image, 1.0, anchor_image);
+            for (weight, member) in weights.iter_mut().zip(&self.passive) {
+                *weight += f64::from(u8::from(member == anchor));
+            }
+        }
+        if problem.vectors().is_none() {
+            problem.level(&self.anchors, image);
+        }
+    }
+
+    /// With a Gram matrix: finds the optimum of the face for the problem's target.
     #[inline(always)]
     pub fn retarget<S: Simd>(&mut self, simd: S, problem: &Problem) {
         let (width, used) = (self.image_width, self.used());
-        self.clear_optimum(problem);
-        let products = &mut self.points.row_mut(REFLECTOR)[width..used];
-        products.fill(0.0);
-        products
-            .iter_mut()
-            .zip(&self.passive)
-            .for_each(|(out, &member)| *out = problem.target[member]);
+        self.go_to_anchors(simd, problem);
+        let mut rows = self.points.padded_rows_mut();
+        let (Some(optimum), Some(slopes)) = (rows.next(), rows.next()) else { return };
+        let slopes = &mut slopes[width..used];
+        slopes.fill(0.0);
+        for (slope, &member) in slopes.iter_mut().zip(&self.passive) {
+            *slope = optimum[member];
+        }
         let (directions, _) = self.basis.split_at_row(self.rank);
         self.factors.clear();
         for direction in directions.clone() {
-            self.factors.push(dot_with(simd, &direction[width..], products));
+            self.factors.push(-dot_with(simd, &direction[width..], slopes));
         }
-        let terms = self.factors.iter().copied().zip(directions);
-        combine_with(simd, &mut self.points.row_mut(OPTIMUM)[..used], terms);
+        combine_with(simd, &mut optimum[..used], self.factors.iter().copied().zip(directions));
+    }
+
+    /// With a Gram matrix: carries the face over to a problem whose first columns are its members,
+    /// in order. Only the directions' inner products with the new columns are worked out.
+    #[inline(always)]
+    pub fn carry_over<S: Simd>(&mut self, simd: S, problem: &Problem) -> Result<()> {
+        let (members, old_width) = (self.passive.len(), self.image_width);
+        std::mem::swap(&mut self.basis, &mut self.old_basis);
+        self.reserve(problem)?;
+        let (width, used) = (self.image_width, self.used());
+        for anchor in &mut self.anchors {
+            *anchor = self.passive.iter().position(|member| member == anchor).unwrap_or(0);
+        }
+        self.member_images.reserve(members, width)?;
+        for (member, image) in self.member_images.padded_rows_mut().enumerate() {
+            problem.write_image::<S>(member, image);
+            problem.level(&self.anchors, image);
+        }
+        for (row, direction) in self.basis.padded_rows_mut().take(self.rank).enumerate() {
+            let old = self.old_basis.row(row);
+            for (product, &member) in direction.iter_mut().zip(&self.passive) {
+                *product = old[member];
+            }
+            direction[width..used].copy_from_slice(&old[old_width..][..used - width]);
+        }
+        multiply(
+            self.basis.view_mut().submatrix_mut(0, members, self.rank, width - members),
+            self.old_basis.view().submatrix(0, old_width, self.rank, members),
+            self.member_images.view().subcols(members, width - members),
+        );
+        self.passive.iter_mut().enumerate().for_each(|(position, member)| *member = position);
+        self.describe_columns::<S>(problem);
+        for row in 0..self.rank {
+            add_squares(simd, self.per_column.padded_mut(ALTITUDE), -1.0, self.basis.row(row));
+        }
+        Ok(())
     }
 
     /// Makes the optimum's simplices sum to one again, from which rounding lets them drift.

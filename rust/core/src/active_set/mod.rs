@@ -18,6 +18,9 @@ pub(crate) const ROUNDING: f64 = 16.0 * f64::EPSILON;
 /// A walk that tries each column this often on average is going in circles.
 const VISITS: usize = 20;
 
+/// Each removal adds a little rounding error to the face, which is built afresh after this many.
+const MOST_REMOVALS: usize = 100;
+
 /// A column and its positive weight.
 pub type Member = (usize, f64);
 
@@ -52,6 +55,16 @@ pub(crate) enum Outcome {
     OutOfSteps,
 }
 
+/// What a problem with a Gram matrix shares with the one solved last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reuse {
+    Nothing,
+    /// All but the target.
+    Columns,
+    /// The last solution's members, in order, are the first columns.
+    Members,
+}
+
 /// The solver's state and scratch, reused from one problem to the next.
 #[derive(Default)]
 pub(crate) struct Solver {
@@ -59,27 +72,25 @@ pub(crate) struct Solver {
     /// The weights of the current feasible point, in the order of the passive set.
     weights: Vec<f64>,
     refused: Vec<usize>,
+    /// The members that have left since the face was last built afresh.
+    removals: usize,
 }
 
 impl Solver {
-    /// Solves from the point `start`, which needs a member in each simplex.
-    /// Each column that enters takes one of `steps`.
+    /// Solves from the point `start`, which needs a member in each simplex, or from what `reuse`
+    /// lets it keep. Each column that enters takes one of `steps`.
     pub fn solve(
         &mut self,
         problem: &Problem,
         start: &[Member],
+        reuse: Reuse,
         steps: &mut usize,
         run: &Run,
     ) -> Result<Outcome> {
-        solve(self, problem, Some(start), steps, run)
+        solve(self, problem, start, reuse, steps, run)
     }
 
-    /// Solves for a new target on the last cone's Gram matrix, and keeps its factorisation.
-    pub fn resolve(&mut self, problem: &Problem, steps: &mut usize, run: &Run) -> Result<Outcome> {
-        solve(self, problem, None, steps, run)
-    }
-
-    /// The least-squares weights of the present face of a cone for a new target, of any sign, and
+    /// The least-squares weights of the present face for a new target, of any sign, and
     /// whether they solve the whole problem. The face stays as it is.
     pub fn try_face(&mut self, problem: &Problem) -> (&[f64], bool) {
         let optimal = try_face(self, problem);
@@ -105,6 +116,21 @@ impl Solver {
         self.face.image()
     }
 
+    /// Goes on from the last face, unless a new one would be quicker or more accurate.
+    #[inline(always)]
+    fn resume<S: Simd>(&mut self, simd: S, problem: &Problem, reuse: Reuse) -> Result<bool> {
+        if reuse == Reuse::Nothing || self.removals > MOST_REMOVALS + self.weights.len() {
+            return Ok(false);
+        }
+        if reuse == Reuse::Members {
+            self.face.carry_over(simd, problem)?;
+        }
+        self.face.retarget(simd, problem);
+        // A member costs about three times as much to remove as to add.
+        let leaving = self.face.weights().iter().filter(|&&weight| weight <= 0.0).count();
+        Ok(4 * leaving <= self.weights.len())
+    }
+
     #[inline(always)]
     fn begin<S: Simd>(
         &mut self,
@@ -114,6 +140,7 @@ impl Solver {
         run: &Run,
     ) -> Result<()> {
         self.face.reset(simd, problem, start)?;
+        self.removals = 0;
         self.weights.clear();
         self.weights.resize(self.face.passive_set().len(), 1.0);
         for &(column, weight) in start {
@@ -152,9 +179,15 @@ impl Solver {
             for (now, &goal) in self.weights.iter_mut().zip(optimum) {
                 *now += step * (goal - *now);
             }
-            self.face.remove(simd, problem, leaving);
-            self.weights.swap_remove(leaving);
+            self.remove(simd, problem, leaving);
         }
+    }
+
+    #[inline(always)]
+    fn remove<S: Simd>(&mut self, simd: S, problem: &Problem, position: usize) {
+        self.face.remove(simd, problem, position);
+        self.weights.swap_remove(position);
+        self.removals += 1;
     }
 
     /// Makes room for the dependent column last proposed, and returns the weight that it takes.
@@ -174,8 +207,7 @@ impl Solver {
         for (now, &rate) in self.weights.iter_mut().zip(direction) {
             *now += step * rate;
         }
-        self.face.remove(simd, problem, leaving);
-        self.weights.swap_remove(leaving);
+        self.remove(simd, problem, leaving);
         Some(step)
     }
 
@@ -207,13 +239,13 @@ fn solve_with<S: Simd>(
     simd: S,
     solver: &mut Solver,
     problem: &Problem<'_>,
-    start: Option<&[Member]>,
+    start: &[Member],
+    reuse: Reuse,
     steps: &mut usize,
     run: &Run,
 ) -> Result<Outcome> {
-    match start {
-        Some(start) => solver.begin(simd, problem, start, run)?,
-        None => solver.face.retarget(simd, problem),
+    if !solver.resume(simd, problem, reuse)? {
+        solver.begin(simd, problem, start, run)?;
     }
     let mut patience = VISITS * problem.count();
     let outcome = loop {

@@ -2,7 +2,7 @@
 
 use faer::MatRef;
 
-use crate::active_set::{Columns, Member, Problem, Solver};
+use crate::active_set::{Columns, Member, Problem, Reuse, Solver};
 use crate::matrix::Matrix;
 use crate::simd::{add_scaled, combine, dot, normalise};
 use crate::{Result, Run, Stopping};
@@ -19,7 +19,7 @@ pub(super) struct Rays {
     pub generators: Matrix,
     gram: Matrix,
     solver: Solver,
-    is_warm: bool,
+    reuse: Reuse,
 }
 
 impl Rays {
@@ -32,7 +32,7 @@ impl Rays {
             generators: padded,
             gram: Matrix::default(),
             solver: Solver::default(),
-            is_warm: false,
+            reuse: Reuse::Nothing,
         };
         rays.deflate(&[])?;
         Ok(rays)
@@ -57,13 +57,13 @@ impl Rays {
             }
         }
         self.generators.truncate(kept);
-        self.is_warm = false;
+        self.reuse = Reuse::Nothing;
         self.gram.set_products(self.generators.view(), self.generators.view())
     }
 
     /// Makes the next projection start from nothing, which also clears rounding errors.
     pub fn cool(&mut self) {
-        self.is_warm = false;
+        self.reuse = Reuse::Nothing;
     }
 
     /// Projects the unit vector that has these inner `products` with the generators, and returns the
@@ -71,11 +71,8 @@ impl Rays {
     pub fn project(&mut self, products: &[f64], run: &Run) -> Result<f64> {
         let problem = problem(&self.gram, products);
         let mut steps = Stopping::EXACT.max_iter;
-        if std::mem::replace(&mut self.is_warm, true) {
-            self.solver.resolve(&problem, &mut steps, run)?;
-        } else {
-            self.solver.solve(&problem, &[], &mut steps, run)?;
-        }
+        let reuse = std::mem::replace(&mut self.reuse, Reuse::Columns);
+        self.solver.solve(&problem, &[], reuse, &mut steps, run)?;
         Ok(self
             .members()
             .map(|(member, weight)| weight * products[member])

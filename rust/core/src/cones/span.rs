@@ -6,6 +6,8 @@ use crate::{Result, Run, Samples};
 
 /// A unit vector with less than this outside the span so far adds no direction to it.
 const IN_SPAN: f64 = 1e-14;
+/// With this much of its square inside, taking that away costs the rest a digit.
+const MOSTLY_IN_SPAN: f64 = 0.9;
 
 /// A cone as coordinates on an orthonormal basis of its span.
 #[derive(Debug, Default)]
@@ -47,7 +49,7 @@ impl SpannedCone {
             }
             let (given, row) =
                 ((0..self.rank).map(|row| self.basis.padded(row)), coordinates.row_mut(kept));
-            // Twice is enough to be orthogonal to working precision.
+            // After cancellation, a second pass is enough to be orthogonal to working precision.
             for _ in 0..2 {
                 parts.clear();
                 parts.extend(
@@ -60,6 +62,9 @@ impl SpannedCone {
                 );
                 combine(vector, on_own.iter().copied().zip(own.clone()));
                 row.iter_mut().zip(&parts).for_each(|(coordinate, part)| *coordinate -= part);
+                if dot(&parts, &parts) < MOSTLY_IN_SPAN {
+                    break;
+                }
             }
             let outside = normalise(vector);
             if outside > IN_SPAN && rank < most {

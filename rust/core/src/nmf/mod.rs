@@ -8,8 +8,6 @@
 mod side;
 mod start;
 
-use std::collections::VecDeque;
-
 use ndarray::{Array2, ArrayView2};
 
 use self::side::Side;
@@ -18,7 +16,12 @@ use crate::error::ensure;
 use crate::matrix::{Matrix, Real};
 use crate::{Result, Run, Stopping};
 
-/// The iterations over which the fall of the error is averaged.
+/// The momentum at first, and the factors by which it and its ceiling change.
+const FIRST_MOMENTUM: f64 = 0.5;
+const GROWTH: f64 = 1.03;
+const CEILING_GROWTH: f64 = 1.01;
+const SHRINKAGE: f64 = 1.5;
+/// The iterations over which the change of the error is averaged.
 const WINDOW: usize = 5;
 /// The error is worked out from Gram matrices, and is noise below this many roundings of `|X|²`.
 const ERROR_NOISE: f64 = 2.0;
@@ -38,19 +41,19 @@ struct Momentum {
 
 impl Momentum {
     fn grow(&mut self) {
-        self.share = (self.share * crate::region::knob("K_GROW", 1.05)).min(self.ceiling);
-        self.ceiling = (self.ceiling * 1.01).min(1.0);
+        self.share = (self.share * GROWTH).min(self.ceiling);
+        self.ceiling = (self.ceiling * CEILING_GROWTH).min(1.0);
     }
 
     fn shrink(&mut self) {
         self.ceiling = self.share;
-        self.share /= 1.5;
+        self.share /= SHRINKAGE;
     }
 }
 
 /// Factorises `data`, which is finite, in its own float type.
 ///
-/// It stops when an iteration lowers the error by less than `tol` of itself, on average, and
+/// It stops when an iteration changes the error by less than `tol` of itself, on average, and
 /// calls `tick` after each.
 pub fn factorise<T: Real>(
     data: ArrayView2<T>,
@@ -107,27 +110,28 @@ fn alternate<T: Real>(
 ) -> Result<usize> {
     let total = components.data_square();
     let noise = ERROR_NOISE * T::epsilon().into() * total;
-    let mut momentum = Momentum { share: crate::region::knob("K_BETA", 0.5), ceiling: 1.0 };
-    let mut errors = VecDeque::from([f64::INFINITY; WINDOW]);
-    let mut last = f64::INFINITY;
+    let mut momentum = Momentum { share: FIRST_MOMENTUM, ceiling: 1.0 };
+    let mut errors = [f64::INFINITY; WINDOW + 1];
     for iteration in 1..=stopping.max_iter {
-        components.update(weights, momentum.share, run)?;
-        let error = total + weights.update(components, momentum.share, run)?;
+        components.update(weights, momentum.share, false, run)?;
+        let error = total + weights.update(components, momentum.share, true, run)?;
         tick();
-        if error > last + noise {
+        if error > errors[0] + noise {
             components.restart();
             weights.restart();
             momentum.shrink();
         } else {
             momentum.grow();
-            // These are squared errors, which fall twice as fast.
-            let fall = errors.pop_front().unwrap_or(f64::INFINITY) - error;
-            if fall <= 2.0 * stopping.tol * WINDOW as f64 * error || error <= noise {
-                return Ok(iteration);
-            }
-            errors.push_back(error);
         }
-        last = error;
+        errors.rotate_right(1);
+        errors[0] = error;
+        // The range, not the fall: an overshoot may undo a few iterations far from any minimum.
+        let (least, most) =
+            errors.iter().fold((error, error), |(least, most), &e| (least.min(e), most.max(e)));
+        // These are squared errors, which change twice as fast.
+        if most - least <= 2.0 * stopping.tol * WINDOW as f64 * error + noise {
+            return Ok(iteration);
+        }
     }
     run.note_early_stop();
     Ok(stopping.max_iter)

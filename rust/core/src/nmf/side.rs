@@ -3,7 +3,7 @@
 //! Both factors are stored with a component in each row, so the NNLS problems are the columns and
 //! SIMD runs across them. The columns are cut into panels, each with its own packed slice of the data.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use faer::MatRef;
 use ndarray::{ArrayView2, Axis};
@@ -19,7 +19,17 @@ const TILE: usize = 64;
 /// Rows are padded to a multiple of this in both float types.
 const NARROW_TILE: usize = 8;
 /// Panels with fewer multiplications in a half-step are not worth another thread's waking.
-const PARALLEL_WORK: usize = 1 << 22;
+const PARALLEL_WORK: usize = 1 << 25;
+/// The sweeps of a half-step: one more for each time that the other side is this many ranks long.
+const SWEEPS: RangeInclusive<usize> = 2..=8;
+const LENGTH_PER_SWEEP: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Plan<T> {
+    sweeps: usize,
+    momentum: T,
+    measures: bool,
+}
 
 struct Panel<T> {
     columns: Range<usize>,
@@ -52,8 +62,9 @@ impl<T: Real> Side<T> {
                     vectorised(
                         #[inline(always)]
                         || {
-                            row.iter_mut()
-                                .for_each(|entry| *entry = T::from_double((*entry).into() * unit))
+                            for entry in row.iter_mut() {
+                                *entry = T::from_double((*entry).into() * unit);
+                            }
                         },
                     );
                 }
@@ -128,16 +139,23 @@ impl<T: Real> Side<T> {
         multiply(self.gram.view_mut(), self.factor.view(), self.factor.view().transpose());
     }
 
-    /// The half-step. Returns the squared error before extrapolation, less the data's square.
-    pub fn update(&mut self, other: &Self, momentum: f64, run: &Run) -> Result<f64> {
+    /// The half-step. If it `measures`, it returns the squared error before
+    /// extrapolation, less the data's square.
+    pub fn update(
+        &mut self,
+        other: &Self,
+        momentum: f64,
+        measures: bool,
+        run: &Run,
+    ) -> Result<f64> {
         // Sweeps are cheap beside the product when the other side is long beside the rank.
-        let sweeps = (crate::region::knob("K_S0", 2.0) as usize
-            + other.factor.columns()
-                / (crate::region::knob("K_S1", 8.0) as usize * self.gram.rows()))
-        .min(crate::region::knob("K_S2", 8.0) as usize);
+        let sweeps = (SWEEPS.start()
+            + other.factor.columns() / (LENGTH_PER_SWEEP * self.gram.rows()))
+        .min(*SWEEPS.end());
+        let plan = Plan { sweeps, momentum: T::from_double(momentum), measures };
         let errors = self.each_panel(run, |panel| {
             multiply(panel.products.view_mut(), other.factor.view(), panel.data.view());
-            let error = descend(panel, &other.gram, sweeps, T::from_double(momentum));
+            let error = descend(panel, &other.gram, plan);
             panel.gram.set_products(panel.ahead.view(), panel.ahead.view())?;
             Ok(error)
         })?;
@@ -165,13 +183,11 @@ fn descend_with<S: Simd, T: Real>(
     _simd: S,
     panel: &mut Panel<T>,
     gram: &Matrix<T>,
-    sweeps: usize,
-    momentum: T,
+    plan: Plan<T>,
 ) -> f64 {
-    let (done, wide) = descend_tiles::<S, T, TILE>(panel, 0, gram, sweeps, momentum);
-    let (done, half) =
-        descend_tiles::<S, T, { 2 * NARROW_TILE }>(panel, done, gram, sweeps, momentum);
-    wide + half + descend_tiles::<S, T, NARROW_TILE>(panel, done, gram, sweeps, momentum).1
+    let (done, wide) = descend_tiles::<S, T, TILE>(panel, 0, gram, plan);
+    let (done, half) = descend_tiles::<S, T, { 2 * NARROW_TILE }>(panel, done, gram, plan);
+    wide + half + descend_tiles::<S, T, NARROW_TILE>(panel, done, gram, plan).1
 }
 
 /// Sweeps and extrapolates `N` columns at a time from `start`. Returns where the whole tiles end,
@@ -181,8 +197,7 @@ fn descend_tiles<S: Simd, T: Real, const N: usize>(
     panel: &mut Panel<T>,
     mut start: usize,
     gram: &Matrix<T>,
-    sweeps: usize,
-    momentum: T,
+    plan: Plan<T>,
 ) -> (usize, f64) {
     let (zero, rank) = (T::default(), gram.rows());
     let positive = |value: T| if value > zero { value } else { zero };
@@ -195,25 +210,31 @@ fn descend_tiles<S: Simd, T: Real, const N: usize>(
     while start + N <= panel.ahead.padded(0).len() {
         tile.clear();
         tile.extend((0..rank).map(|row| load(&panel.ahead, row, start)));
-        for _ in 0..sweeps {
+        for _ in 0..plan.sweeps {
             // A component that the other factor does not use stays, and may be taken up again.
             for row in (0..rank).filter(|&row| gram.row(row)[row] > T::min_positive_value()) {
                 let slopes =
                     descent::<S, T, N>(load(&panel.products, row, start), gram.row(row), &tile);
                 let step = gram.row(row)[row].recip();
                 let entries = &mut tile[row];
-                (0..N)
-                    .for_each(|lane| entries[lane] = positive(entries[lane] + step * slopes[lane]));
+                for lane in 0..N {
+                    entries[lane] = positive(entries[lane] + step * slopes[lane]);
+                }
             }
         }
         for row in 0..rank {
-            let (products, before) =
-                (load(&panel.products, row, start), load(&panel.solution, row, start));
-            let (slopes, now) = (descent::<S, T, N>(products, gram.row(row), &tile), tile[row]);
+            let (now, before) = (tile[row], load(&panel.solution, row, start));
+            if plan.measures {
+                let products = load(&panel.products, row, start);
+                let slopes = descent::<S, T, N>(products, gram.row(row), &tile);
+                for lane in 0..N {
+                    errors[lane] -=
+                        now[lane].into() * (products[lane].into() + slopes[lane].into());
+                }
+            }
             let ahead = &mut panel.ahead.padded_mut(row)[start..start + N];
             for lane in 0..N {
-                errors[lane] -= now[lane].into() * (products[lane].into() + slopes[lane].into());
-                ahead[lane] = positive(now[lane] + momentum * (now[lane] - before[lane]));
+                ahead[lane] = positive(now[lane] + plan.momentum * (now[lane] - before[lane]));
             }
             panel.solution.padded_mut(row)[start..start + N].copy_from_slice(&now);
         }

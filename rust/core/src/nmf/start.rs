@@ -79,7 +79,7 @@ pub(super) fn start<T: Real>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -
             .for_each(|(at, entry)| *entry = scrambled(row * lengths[0] + at));
     }
     let mut left = orthonormal(&times(1, &right)?)?;
-    for _ in 0..crate::region::knob("K_POW", ROUNDS as f64) as usize {
+    for _ in 0..ROUNDS {
         right = orthonormal(&times(0, &left)?)?;
         left = orthonormal(&times(1, &right)?)?;
     }

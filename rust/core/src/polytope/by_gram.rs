@@ -1,38 +1,44 @@
 //! The fast path: a projection by the class's Gram matrix, which never touches the samples.
 
 use super::{Polytope, Projection};
-use crate::active_set::{Columns, Outcome, Problem};
+use crate::active_set::{Columns, Outcome, Problem, Reuse};
 use crate::driver::Search;
 use crate::simd::combine;
 use crate::working_set::{TRUSTED_DISTANCE, Workspace};
 use crate::{Result, Run};
 
 impl Polytope<'_> {
-    /// Returns false if the search has to go on by the samples themselves.
+    /// Leaves the search unfinished if it has to go on by the samples themselves.
+    ///
+    /// With few generators, a query starts from the face of the one before it.
     pub(super) fn project_by_gram(
         &self,
         search: &mut Search<Projection>,
         workspace: &mut Workspace,
+        last_query: &mut Reuse,
         run: &Run,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let (Some(gram), Some(block_products)) =
             (&self.prepared.gram, search.state.products.take())
         else {
-            return Ok(false);
+            return Ok(());
         };
         let products = block_products.padded(search.query);
         let count = self.samples.count();
         let scale = search.state.target_length + f64::from(u8::from(self.is_hull()));
         let threshold = search.state.goal.gram_threshold(scale);
         workspace.row.reserve(1, count)?;
+        let mut last_round = Reuse::Nothing;
         loop {
             let Projection { set, goal, .. } = &mut search.state;
             let (outcome, progressed);
             if self.is_small() {
-                let (columns, target) = (Columns::Gram(gram), &products[..count]);
+                let (columns, target) = (Columns::Gram(gram), products);
                 let problem =
                     Problem { columns, target, simplices: self.simplices(&count), threshold };
-                outcome = workspace.solver.solve(&problem, &set.members, &mut goal.steps, run)?;
+                let reuse = std::mem::replace(last_query, Reuse::Columns);
+                outcome =
+                    workspace.solver.solve(&problem, &set.members, reuse, &mut goal.steps, run)?;
                 set.members.clear();
                 set.members.extend(workspace.solver.members());
                 progressed = false;
@@ -44,7 +50,13 @@ impl Polytope<'_> {
                 let (columns, size) = (Columns::Subset(gram, indices), indices.len());
                 let problem =
                     Problem { columns, target, simplices: self.simplices(&size), threshold };
-                outcome = solver.solve(&problem, start, &mut goal.steps, run)?;
+                outcome = solver.solve(
+                    &problem,
+                    start,
+                    std::mem::replace(&mut last_round, Reuse::Members),
+                    &mut goal.steps,
+                    run,
+                )?;
                 progressed = workspace.harvest(set);
             }
 
@@ -68,7 +80,9 @@ impl Polytope<'_> {
                 let (gap, drift) = self.price(search, scores, f64::MIN);
                 let allowed = search.state.goal.tol * length;
                 if search.is_beaten() || gap.max(drift) <= allowed {
-                    return Ok(true);
+                    search.state.is_finished = search.state.product_error == 0.0;
+                    search.state.set.candidates.clear();
+                    return Ok(());
                 }
                 if progressed && drift <= allowed {
                     continue;
@@ -76,7 +90,7 @@ impl Polytope<'_> {
             }
             search.state.goal.precise = true;
             search.state.set.candidates.clear();
-            return Ok(false);
+            return Ok(());
         }
     }
 }

@@ -3,6 +3,7 @@
 //! The searches of a batch take their rounds in step, so that one matrix product scores them all.
 
 use super::{Polytope, Projection};
+use crate::active_set::Reuse;
 use crate::driver::{Block, Search};
 use crate::embedded::Embedded;
 use crate::matrix::{Matrix, multiply};
@@ -21,7 +22,12 @@ impl Polytope<'_> {
         let queries = Embedded::new(block.queries, &self.prepared.centre);
         let (mut residuals, mut scores, mut target) =
             (Matrix::default(), Matrix::default(), Vec::new());
+        searches.iter_mut().for_each(|search| search.state.product_error = 0.0);
+        let mut was_alone = false;
         while !searches.is_empty() {
+            // The solver still holds the face of a search that had the last round to itself.
+            let is_held = std::mem::replace(&mut was_alone, searches.len() == 1);
+            let reuse = if is_held { Reuse::Members } else { Reuse::Nothing };
             target.resize(queries.dimension(), 0.0);
             residuals.reshape(searches.len(), queries.dimension())?;
             let mut pending = Vec::with_capacity(searches.len());
@@ -30,7 +36,7 @@ impl Polytope<'_> {
                 scale(&mut target, self.prepared.unit);
                 let residual = residuals.padded_mut(pending.len());
                 let progressed =
-                    self.solve_round(&mut search.state, &target, residual, workspace, run)?;
+                    self.solve_round(&mut search.state, &target, reuse, residual, workspace, run)?;
                 self.record(search, norm(residual));
                 if search.upper > 0.0 {
                     pending.push((search, progressed));
@@ -68,6 +74,7 @@ impl Polytope<'_> {
         &self,
         state: &mut Projection,
         target: &[f64],
+        reuse: Reuse,
         residual: &mut [f64],
         workspace: &mut Workspace,
         run: &Run,
@@ -83,7 +90,7 @@ impl Polytope<'_> {
         if !state.goal.precise {
             extend_gram(&state.member_gram, &workspace.vectors, &mut workspace.gram)?;
         }
-        workspace.project(&mut state.goal, target, self.simplices(&count), residual, run)?;
+        workspace.project(&mut state.goal, target, self.simplices(&count), reuse, residual, run)?;
         if !state.goal.precise {
             let passive = workspace.solver.passive_set();
             state.member_gram.clear();

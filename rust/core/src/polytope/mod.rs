@@ -4,13 +4,14 @@ mod by_gram;
 mod by_vectors;
 mod nnls;
 mod prepared;
+mod screening;
 
 use std::sync::Arc;
 
 pub use self::nnls::nnls;
 pub use self::prepared::{Prepared, Shape, gram_pays};
-use crate::active_set::{Member, ROUNDING};
-use crate::driver::{Block, ClassModel, Search};
+use crate::active_set::{Member, ROUNDING, Reuse};
+use crate::driver::{Block, ClassModel, Search, Wanted};
 use crate::embedded::Embedded;
 use crate::matrix::Matrix;
 use crate::run::blocks;
@@ -39,9 +40,12 @@ pub struct Projection {
     products: Option<Arc<Matrix>>,
     /// Without that: the Gram matrix of the members, row by row.
     member_gram: Vec<f64>,
-    /// Whether the samples have been scored against a residual of this search.
+    /// Whether the search has taken a round by the samples themselves.
     is_priced: bool,
     target_length: f64,
+    /// The most by which each of `products` is off, beyond rounding in float64.
+    product_error: f64,
+    is_finished: bool,
     /// The distance to the present point, before it is snapped to zero.
     residual_length: f64,
 }
@@ -70,10 +74,9 @@ impl Polytope<'_> {
         vectorised(
             #[inline(always)]
             || {
-                products
-                    .iter_mut()
-                    .zip(scales)
-                    .for_each(|(product, scale)| *product *= factor * scale)
+                for (product, scale) in products.iter_mut().zip(scales) {
+                    *product *= factor * scale;
+                }
             },
         );
     }
@@ -83,6 +86,7 @@ impl Polytope<'_> {
         &self,
         products: &[f64],
         square: f64,
+        error: f64,
         stopping: Stopping,
         scores: &mut [f64],
     ) -> Projection {
@@ -97,7 +101,11 @@ impl Polytope<'_> {
         } else {
             vectorised(
                 #[inline(always)]
-                || scores.iter_mut().zip(terms).for_each(|(score, term)| *score = term),
+                || {
+                    for (score, term) in scores.iter_mut().zip(terms) {
+                        *score = term;
+                    }
+                },
             );
             let nearest = set.choose(scores, products.len(), f64::MIN).0;
             set.candidates.retain(|&candidate| candidate != nearest || !self.is_hull());
@@ -110,8 +118,10 @@ impl Polytope<'_> {
         } else {
             (product.max(0.0).powi(2), length)
         };
-        // The margin keeps this an upper bound in spite of the cancellation.
-        let residual_length = ((square - gain).max(0.0) + 1e3 * ROUNDING * size * size).sqrt();
+        // The margin keeps this an upper bound in spite of the cancellation and the products' error.
+        let margin = 1e3 * ROUNDING * size * size
+            + 2.0 * error * length * if self.is_hull() { 1.0 } else { product.max(0.0) };
+        let residual_length = ((square - gain).max(0.0) + margin).sqrt();
         let (goal, member_gram) = (Goal::new(stopping), Vec::new());
         Projection {
             set,
@@ -120,25 +130,30 @@ impl Polytope<'_> {
             member_gram,
             is_priced: false,
             target_length: length,
+            product_error: error * length,
+            is_finished: false,
             residual_length,
         }
     }
 
-    /// The size of the terms of the residual, and the distance that counts as zero.
-    fn size_and_zero(&self, projection: &Projection) -> (f64, f64) {
+    /// The distance that counts as zero.
+    fn zero_level(&self, projection: &Projection) -> f64 {
         let squares = &self.prepared.squares;
         let lengths =
             projection.set.members.iter().map(|&(member, weight)| weight * squares[member].sqrt());
         let size = projection.target_length + lengths.sum::<f64>();
         let scale = if self.is_hull() { size } else { projection.target_length };
-        (size, projection.goal.tol * scale + ROUNDING * (size + self.prepared.centre_length))
+        projection.goal.tol * scale + ROUNDING * (size + self.prepared.centre_length)
     }
 
     /// Takes the distance to the present point as the upper bound.
     fn record(&self, search: &mut Search<Projection>, residual_length: f64) {
-        search.state.residual_length = residual_length;
-        let is_zero = residual_length <= self.size_and_zero(&search.state).1;
-        search.upper = if is_zero { 0.0 } else { residual_length / self.prepared.unit };
+        let state = &mut search.state;
+        state.residual_length = residual_length;
+        let weight: f64 = state.set.members.iter().map(|member| member.1).sum();
+        let upper = (residual_length.powi(2) + 2.0 * state.product_error * weight).sqrt();
+        search.upper =
+            if upper <= self.zero_level(state) { 0.0 } else { upper / self.prepared.unit };
     }
 
     /// Chooses candidates by the residual's inner product with each generator, and raises the lower
@@ -154,20 +169,27 @@ impl Polytope<'_> {
         vectorised(
             #[inline(always)]
             || {
-                scores
-                    .iter_mut()
-                    .zip(reaches)
-                    .for_each(|(score, reach)| *score = (*score - level) * reach)
+                for (score, reach) in scores.iter_mut().zip(reaches) {
+                    *score = (*score - level) * reach;
+                }
             },
         );
-        let gap = state.set.choose(scores, self.samples.count(), floor).1.max(0.0);
+        let gap = if self.is_small() && !state.is_priced {
+            // All generators were in the solve, so there are no candidates to choose.
+            scores[..self.samples.count()]
+                .iter()
+                .fold(0.0, |most, &score| if score > most { score } else { most })
+        } else {
+            state.set.choose(scores, self.samples.count(), floor).1.max(0.0)
+        };
 
-        // The residual separates the query from the set, but for what the best generator can add.
-        let span = if self.is_hull() { 1.0 } else { state.target_length };
-        if self.prepared.is_pointed && search.upper > 0.0 {
-            let length = state.residual_length;
-            let slack = (gap + drift * prepared::LONGEST_REACH) * span / length;
-            let lower = length - slack - self.size_and_zero(state).1;
+        // By convexity, the squared distance falls by at most twice the slope toward the best point.
+        if let Some(longest) = self.prepared.longest_reach {
+            let span = if self.is_hull() { 1.0 } else { state.target_length };
+            let weight: f64 = state.set.members.iter().map(|member| member.1).sum();
+            let slope = (gap + (drift + state.product_error) * longest) * span + drift * weight;
+            let lower = (state.residual_length.powi(2) - 2.0 * slope).max(0.0).sqrt()
+                - self.zero_level(state);
             search.lower = search.lower.max(lower / self.prepared.unit);
         }
         (gap, drift)
@@ -176,7 +198,7 @@ impl Polytope<'_> {
 
 impl ClassModel for Polytope<'_> {
     type State = Projection;
-    const STAGES: usize = 1;
+    const STAGES: usize = 2;
 
     fn features(&self) -> usize {
         self.samples.features()
@@ -195,6 +217,7 @@ impl ClassModel for Polytope<'_> {
     fn bound(
         &self,
         block: &Block,
+        wanted: Wanted,
         stopping: Stopping,
         run: &Run,
     ) -> Result<Vec<Search<Projection>>> {
@@ -207,20 +230,32 @@ impl ClassModel for Polytope<'_> {
             centred_squares = queries.squared_lengths(run)?;
             &centred_squares
         };
+        let can_prune = wanted == Wanted::Nearest && prepared.longest_reach.is_some();
+        let error = self.screening_error(block).filter(|_| can_prune);
         let mut searches = Vec::with_capacity(count);
         let limit = if prepared.gram.is_some() { count } else { self.batch() };
         for rows in blocks(count, limit) {
             let (mut products, mut scratch) = (Matrix::default(), Matrix::default());
-            self.embedded().products(
-                queries.panel(rows.clone(), &mut scratch)?,
-                &mut products,
-                run,
-            )?;
+            if error.is_some() {
+                self.screened_products(block, rows.clone(), &mut products, run)?;
+            } else {
+                self.embedded().products(
+                    queries.panel(rows.clone(), &mut scratch)?,
+                    &mut products,
+                    run,
+                )?;
+                products.padded_rows_mut().for_each(|row| self.scale_products(row, prepared.unit));
+            }
             scratch.reshape(1, self.samples.count())?;
             for (slot, query) in rows.enumerate() {
-                self.scale_products(products.padded_mut(slot), prepared.unit);
                 let square = squares[query] * prepared.unit * prepared.unit;
-                let state = self.start(products.row(slot), square, stopping, scratch.padded_mut(0));
+                let state = self.start(
+                    products.row(slot),
+                    square,
+                    error.unwrap_or(0.0),
+                    stopping,
+                    scratch.padded_mut(0),
+                );
                 searches.push(Search::new(query, state.residual_length / prepared.unit, state));
             }
             if prepared.gram.is_some() {
@@ -235,19 +270,19 @@ impl ClassModel for Polytope<'_> {
 
     fn refine(
         &self,
-        _: usize,
+        stage: usize,
         block: &Block,
         searches: &mut [&mut Search<Projection>],
         run: &Run,
     ) -> Result<()> {
-        Workspace::with(|workspace| {
-            let mut unfinished = Vec::new();
-            for search in searches {
-                if !self.project_by_gram(search, workspace, run)? {
-                    unfinished.push(&mut **search);
-                }
-            }
-            self.project_by_vectors(block, unfinished, workspace, run)
+        let open =
+            searches.iter_mut().filter(|search| !search.state.is_finished && !search.is_beaten());
+        let (open, mut reuse) = (open.map(|search| &mut **search), Reuse::Nothing);
+        Workspace::with(|workspace| match stage {
+            0 => open
+                .into_iter()
+                .try_for_each(|search| self.project_by_gram(search, workspace, &mut reuse, run)),
+            _ => self.project_by_vectors(block, open.collect(), workspace, run),
         })
     }
 

@@ -10,7 +10,7 @@ use crate::{Result, Run, Samples};
 /// origin they are used as they lie, at a cost of two digits at most.
 const FAR_FROM_ORIGIN: f64 = 10.0;
 /// A cone is taken as pointed when every generator's secant with its axis is below this.
-pub(super) const LONGEST_REACH: f64 = 50.0;
+const LONGEST_REACH: f64 = 50.0;
 /// The most rows of a Gram matrix, which then takes 512 MiB.
 const LARGEST_GRAM: usize = 8192;
 
@@ -44,8 +44,8 @@ pub struct Prepared {
     pub(super) squares: Vec<f64>,
     /// The most weight that each generator can have in a point of unit length. Padded.
     pub(super) reaches: Vec<f64>,
-    /// Whether `reaches` holds, and so gives lower bounds.
-    pub(super) is_pointed: bool,
+    /// The largest of `reaches`, if they hold and so give lower bounds.
+    pub(super) longest_reach: Option<f64>,
     pub(super) gram: Option<Matrix>,
 }
 
@@ -100,15 +100,25 @@ impl Prepared {
             vectorised(
                 #[inline(always)]
                 || {
-                    row.iter_mut()
-                        .zip(&scales)
-                        .for_each(|(entry, scale)| *entry = *entry * factor * scale)
+                    for (entry, scale) in row.iter_mut().zip(&scales) {
+                        *entry = *entry * factor * scale;
+                    }
                 },
             );
         }
         let (centre_length, reaches) = (norm(&centre) * unit, vec![1.0; padded(count)]);
-        let is_pointed = shape == Shape::Hull;
-        Ok(Self { shape, centre, centre_length, unit, scales, squares, reaches, is_pointed, gram })
+        let longest_reach = (shape == Shape::Hull).then_some(1.0);
+        Ok(Self {
+            shape,
+            centre,
+            centre_length,
+            unit,
+            scales,
+            squares,
+            reaches,
+            longest_reach,
+            gram,
+        })
     }
 
     /// Prepares classes for pruned searches. Each comes with whether to keep its Gram matrix.
@@ -123,7 +133,7 @@ impl Prepared {
     ///
     /// A point `p` of the cone then has `Σ wⱼ cos(aⱼ, axis) = p·axis ≤ |p|`.
     fn with_lower_bounds(mut self, samples: Samples, run: &Run) -> Result<Self> {
-        if self.is_pointed {
+        if self.longest_reach.is_some() {
             return Ok(self);
         }
         let (generators, mut axis) =
@@ -138,8 +148,8 @@ impl Prepared {
             if scale > 0.0 { 1.0 / (product * scale) } else { 1.0 }
         };
         let secants: Vec<f64> = products.row(0).iter().zip(&self.scales).map(secant).collect();
-        self.is_pointed = secants.iter().all(|secant| (0.0..=LONGEST_REACH).contains(secant));
-        if self.is_pointed {
+        if secants.iter().all(|secant| (0.0..=LONGEST_REACH).contains(secant)) {
+            self.longest_reach = Some(secants.iter().copied().fold(1.0, f64::max));
             self.reaches[..secants.len()].copy_from_slice(&secants);
         }
         Ok(self)

@@ -4,7 +4,7 @@
 //! projects onto the hull in those and the plain coordinates, and moves as far as the loss falls.
 
 use super::{Region, Separation, Stage};
-use crate::active_set::ROUNDING;
+use crate::active_set::{ROUNDING, Reuse};
 use crate::driver::{ClassModel, Search};
 use crate::simd::{dot, norm, scale, sum_of};
 use crate::working_set::Workspace;
@@ -73,7 +73,14 @@ impl Stage for Newton<'_> {
         }
         let (simplices, before) = ([indices.len()], set.members.clone());
         let mut masked = vec![0.0; crate::matrix::padded(query.len())];
-        workspace.project(goal, &vec![0.0; query.len()], &simplices, &mut masked, run)?;
+        workspace.project(
+            goal,
+            &vec![0.0; query.len()],
+            &simplices,
+            Reuse::Nothing,
+            &mut masked,
+            run,
+        )?;
         *progressed = workspace.harvest(set) || *rounds == 0;
 
         let mut reached = Vec::new();

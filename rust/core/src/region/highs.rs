@@ -1,7 +1,6 @@
 //! A safe wrapper of HiGHS for small dense linear programmes.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::marker::PhantomData;
 use std::ptr::{NonNull, null_mut};
 
 use highs_sys::*;
@@ -10,14 +9,6 @@ use crate::{Error, Result, Run};
 
 /// HiGHS's tolerances are absolute, so callers scale their entries to about 1.
 const FEASIBILITY: &CStr = c"1e-9";
-
-/// Where a variable or a row's slack starts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Lower,
-    Basic,
-    Upper,
-}
 
 /// `min costs·x` subject to `lower ≤ x ≤ upper` and `A x ≤ limits`, built a column at a time.
 #[derive(Default)]
@@ -29,37 +20,22 @@ pub(super) struct LinearProgramme {
     starts: Vec<HighsInt>,
     indices: Vec<HighsInt>,
     entries: Vec<f64>,
-    column_places: Vec<HighsInt>,
-    row_places: Vec<HighsInt>,
-}
-
-impl Place {
-    fn code(self) -> HighsInt {
-        match self {
-            Self::Lower => kHighsBasisStatusLower,
-            Self::Basic => kHighsBasisStatusBasic,
-            Self::Upper => kHighsBasisStatusUpper,
-        }
-    }
 }
 
 impl LinearProgramme {
-    pub fn new(rows: impl Iterator<Item = (f64, Place)>) -> Self {
-        let (limits, row_places) = rows.map(|(limit, place)| (limit, place.code())).unzip();
-        Self { limits, row_places, ..Self::default() }
+    pub fn new(limits: Vec<f64>) -> Self {
+        Self { limits, ..Self::default() }
     }
 
     pub fn add_column(
         &mut self,
         cost: f64,
         (lower, upper): (f64, f64),
-        place: Place,
         entries: impl Iterator<Item = f64>,
     ) {
         self.costs.push(cost);
         self.lower.push(lower);
         self.upper.push(upper);
-        self.column_places.push(place.code());
         self.starts.push(self.entries.len() as HighsInt);
         for (row, entry) in
             entries.take(self.limits.len()).enumerate().filter(|(_, entry)| *entry != 0.0)
@@ -79,7 +55,7 @@ pub(super) struct Solution {
 /// A HiGHS instance. It is not `Send`: its scheduler belongs to the thread that made it.
 pub(super) struct Highs<'a> {
     instance: NonNull<c_void>,
-    run: PhantomData<&'a Run>,
+    run: &'a Run,
 }
 
 fn checked(status: HighsInt, action: &str) -> Result<()> {
@@ -108,7 +84,7 @@ impl<'a> Highs<'a> {
         // SAFETY: this has no preconditions.
         let instance = NonNull::new(unsafe { Highs_create() });
         let instance = instance.ok_or_else(|| Error::Solver("HiGHS could not start".into()))?;
-        let highs = Self { instance, run: PhantomData };
+        let highs = Self { instance, run };
         highs.set(c"output_flag", c"false")?;
         highs.set(c"threads", c"1")?;
         // Presolve finds nothing in a dense matrix, and takes longer than the solve.
@@ -119,10 +95,6 @@ impl<'a> Highs<'a> {
         highs.set(c"primal_feasibility_tolerance", FEASIBILITY)?;
         highs.set(c"dual_feasibility_tolerance", FEASIBILITY)?;
         highs.set(c"small_matrix_value", c"1e-12")?;
-        for kv in std::env::var("K_OPTS").unwrap_or_default().split_whitespace() {
-            let (k, v) = kv.split_once('=').unwrap();
-            highs.set(&std::ffi::CString::new(k).unwrap(), &std::ffi::CString::new(v).unwrap())?;
-        }
         let data = std::ptr::from_ref(run).cast_mut().cast();
         // SAFETY: the instance is live, and the callback only reads `run`, which outlives it.
         unsafe {
@@ -146,80 +118,58 @@ impl<'a> Highs<'a> {
         checked(status, "set an option")
     }
 
-    /// Solves from the programme's starting places, or else from the slack basis.
-    pub fn solve(&mut self, programme: &LinearProgramme, run: &Run) -> Result<Solution> {
-        let LinearProgramme {
-            costs,
-            lower,
-            upper,
-            limits,
-            starts,
-            indices,
-            entries,
-            column_places,
-            row_places,
-        } = programme;
+    pub fn solve(&mut self, programme: &LinearProgramme) -> Result<Solution> {
+        // The programme comes scaled, and HiGHS's own scaling takes a sixth of the time. It is
+        // turned on only if a solve fails without it.
+        self.solve_with(programme, c"0").or_else(|_| self.solve_with(programme, c"2"))
+    }
+
+    fn solve_with(
+        &mut self,
+        programme: &LinearProgramme,
+        scale_strategy: &CStr,
+    ) -> Result<Solution> {
+        self.run.check()?;
+        self.set(c"simplex_scale_strategy", scale_strategy)?;
+        let LinearProgramme { costs, lower, upper, limits, starts, indices, entries } = programme;
         let nonzeros = HighsInt::try_from(entries.len())
             .map_err(|_| Error::Solver("the programme is too large for HiGHS".into()))?;
         let (instance, floors) = (self.instance.as_ptr(), vec![f64::NEG_INFINITY; limits.len()]);
         let mut solution =
             Solution { values: vec![0.0; costs.len()], duals: vec![0.0; limits.len()] };
-        let mut status = MODEL_STATUS_NOTSET;
-        for from_places in [true, false] {
-            // SAFETY: the instance is live, and `LinearProgramme` keeps every array at the length
-            // that the counts passed with it promise.
-            unsafe {
-                let passed = Highs_passLp(
-                    instance,
-                    costs.len() as HighsInt,
-                    limits.len() as HighsInt,
-                    nonzeros,
-                    MATRIX_FORMAT_COLUMN_WISE,
-                    OBJECTIVE_SENSE_MINIMIZE,
-                    0.0,
-                    costs.as_ptr(),
-                    lower.as_ptr(),
-                    upper.as_ptr(),
-                    floors.as_ptr(),
-                    limits.as_ptr(),
-                    starts.as_ptr(),
-                    indices.as_ptr(),
-                    entries.as_ptr(),
-                );
-                checked(passed, "read the programme")?;
-                if from_places && super::smoothing::knob("K_BASIS", 1.0) > 0.0 {
-                    checked(
-                        Highs_setBasis(instance, column_places.as_ptr(), row_places.as_ptr()),
-                        "take the basis",
-                    )?;
-                }
-                let ran = Highs_run(instance);
-                status = Highs_getModelStatus(instance);
-                if super::smoothing::knob("K_LOG", 0.0) > 0.0 {
-                    let mut it = 0;
-                    Highs_getIntInfoValue(instance, c"simplex_iteration_count".as_ptr(), &mut it);
-                    eprintln!(
-                        "lp {}x{} nnz {} iters {} status {}",
-                        limits.len(),
-                        costs.len(),
-                        nonzeros,
-                        it,
-                        status
-                    );
-                }
-                if ran != STATUS_ERROR && status == MODEL_STATUS_OPTIMAL {
-                    let (values, duals) =
-                        (solution.values.as_mut_ptr(), solution.duals.as_mut_ptr());
-                    checked(
-                        Highs_getSolution(instance, values, null_mut(), null_mut(), duals),
-                        "give its solution",
-                    )?;
-                    return Ok(solution);
-                }
+        // SAFETY: the instance is live, and `LinearProgramme` keeps every array at the length that
+        // the counts passed with it promise.
+        unsafe {
+            let passed = Highs_passLp(
+                instance,
+                costs.len() as HighsInt,
+                limits.len() as HighsInt,
+                nonzeros,
+                MATRIX_FORMAT_COLUMN_WISE,
+                OBJECTIVE_SENSE_MINIMIZE,
+                0.0,
+                costs.as_ptr(),
+                lower.as_ptr(),
+                upper.as_ptr(),
+                floors.as_ptr(),
+                limits.as_ptr(),
+                starts.as_ptr(),
+                indices.as_ptr(),
+                entries.as_ptr(),
+            );
+            checked(passed, "read the programme")?;
+            checked(Highs_run(instance), "solve the programme")?;
+            let status = Highs_getModelStatus(instance);
+            if status != MODEL_STATUS_OPTIMAL {
+                return Err(Error::Solver(format!("HiGHS ended with model status {status}")));
             }
-            run.check()?;
+            let (values, duals) = (solution.values.as_mut_ptr(), solution.duals.as_mut_ptr());
+            checked(
+                Highs_getSolution(instance, values, null_mut(), null_mut(), duals),
+                "give its solution",
+            )?;
         }
-        Err(Error::Solver(format!("HiGHS ended with model status {status}")))
+        Ok(solution)
     }
 }
 

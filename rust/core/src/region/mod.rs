@@ -11,9 +11,8 @@ mod programme;
 mod smoothing;
 
 use self::programme::Programme;
-pub use self::smoothing::knob;
 use crate::active_set::Member;
-use crate::driver::{self, Block, ClassModel, Search};
+use crate::driver::{self, Block, ClassModel, Search, Wanted};
 use crate::embedded::{Embedded, Lift};
 use crate::error::ensure;
 use crate::matrix::Matrix;
@@ -219,7 +218,8 @@ impl Region<'_> {
         searches.iter_mut().for_each(|search| search.state.hull.cutoff = search.cutoff);
         let mut projections: Vec<_> =
             searches.iter_mut().map(|search| &mut search.state.hull).collect();
-        self.hull.refine(0, block, &mut projections, run)?;
+        (0..Polytope::STAGES)
+            .try_for_each(|stage| self.hull.refine(stage, block, &mut projections, run))?;
         for search in searches {
             let Separation { hull, set, .. } = &mut search.state;
             set.members = self.hull.members(&hull.state).collect();
@@ -251,6 +251,7 @@ impl ClassModel for Region<'_> {
     fn bound(
         &self,
         block: &Block,
+        _: Wanted,
         stopping: Stopping,
         run: &Run,
     ) -> Result<Vec<Search<Separation>>> {
@@ -278,7 +279,7 @@ impl ClassModel for Region<'_> {
             };
             Search::new(query, self.loss(&residual), state)
         };
-        Ok(self.hull.bound(block, stopping, run)?.into_iter().map(open).collect())
+        Ok(self.hull.bound(block, Wanted::All, stopping, run)?.into_iter().map(open).collect())
     }
 
     fn refine(

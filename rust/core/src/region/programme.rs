@@ -4,8 +4,7 @@
 //! lie between their bounds. Violated rows and columns are added until the full programme is
 //! certified: the duals are the weights of a point of the region, and its distance meets `w·x − b`.
 
-use super::highs::{Highs, LinearProgramme, Place};
-use super::smoothing::knob;
+use super::highs::{Highs, LinearProgramme, Solution};
 use super::{Region, Separation, Stage};
 use crate::driver::{ClassModel, Search};
 use crate::matrix::Matrix;
@@ -15,6 +14,11 @@ use crate::{Result, Run};
 
 /// The relative gap between the bounds that counts as closed.
 const CERTIFIED_GAP: f64 = 1e-9;
+/// The weights that are freed at a time: some for each member, and at first a share of all.
+const COLUMNS_A_MEMBER: usize = 3;
+const COORDINATES_A_COLUMN: usize = 200;
+/// A residual this small beside its column is zero.
+const AT_ZERO: f64 = 1e-12;
 
 /// The part of the full programme that HiGHS sees. Both lists only grow, so the rounds end.
 #[derive(Default)]
@@ -66,9 +70,10 @@ impl<'a> Simplex<'a> {
     }
 
     /// Frees the `count` fixed coordinates whose residuals are nearest to changing sign, beside
-    /// those that are at zero or past it.
-    fn free(&self, state: &mut Separation, count: usize) {
+    /// those that are at zero or past it. Says whether there were any.
+    fn free(&self, state: &mut Separation, count: usize) -> bool {
         let Separation { programme, slopes, residual, .. } = state;
+        let known = programme.coordinates.len();
         let mut is_free = vec![false; slopes.len()];
         programme.coordinates.iter().for_each(|&coordinate| is_free[coordinate] = true);
         let mut margins = Vec::with_capacity(slopes.len());
@@ -77,7 +82,7 @@ impl<'a> Simplex<'a> {
             let margin = side * residual[coordinate] / self.spreads[coordinate];
             let is_inside =
                 slopes[coordinate] < 1.0 && slopes[coordinate] > self.least_slope(coordinate);
-            if is_inside || margin < knob("K_ZERO", 1e-12) {
+            if is_inside || margin < AT_ZERO {
                 programme.coordinates.push(coordinate);
             } else {
                 margins.push((margin, coordinate));
@@ -87,52 +92,58 @@ impl<'a> Simplex<'a> {
             margins.select_nth_unstable_by(count, |left, right| left.0.total_cmp(&right.0));
         }
         programme.coordinates.extend(margins.iter().take(count).map(|margin| margin.1));
+        programme.coordinates.len() > known
     }
 
-    /// The programme about the point whose residual is `costs`, started from the present members.
-    fn restricted(&self, state: &Separation, costs: &[f64], guess: &[f64]) -> LinearProgramme {
-        let Separation { programme, slopes, set, .. } = state;
+    /// The programme about the point whose residual is `costs`. Fixed weights go into the limits.
+    fn restricted(&self, state: &Separation, costs: &[f64]) -> LinearProgramme {
+        let Separation { programme, slopes, .. } = state;
         let spread = |&coordinate: &usize| self.spreads[coordinate];
         let largest = programme.coordinates.iter().map(spread).fold(0.0, f64::max);
         let unit = 1.0 / if largest > 0.0 { largest } else { self.region.loss(costs) };
         let mut fixed = slopes.clone();
         programme.coordinates.iter().for_each(|&coordinate| fixed[coordinate] = 0.0);
-
-        // A vertex has one basic weight for each tight row but one, which is the offset's.
-        let depth = |&at: &usize| {
-            (1.0 - guess[at]).min(guess[at] - self.least_slope(at)).max(1e-9) * self.spreads[at]
-                / (state.residual[at].abs() + knob("K_DEPTH", 1e-9) * largest)
-        };
-        let mut order: Vec<(f64, usize)> =
-            programme.coordinates.iter().map(|at| (depth(at), *at)).collect();
-        order.sort_unstable_by(|left, right| right.0.total_cmp(&left.0));
-        let basic = (set.members.len() - 1).min(order.len());
-        let tight = &set.members[..=basic];
-        let rows = programme.samples.iter().enumerate().map(|(row, &sample)| {
-            let is_tight = tight.iter().any(|member| member.0 == sample);
-            (
-                -unit * dot(self.rows.row(row), &fixed),
-                if is_tight { Place::Upper } else { Place::Basic },
-            )
-        });
-        let mut restricted = LinearProgramme::new(rows);
+        let rows = (0..self.rows.rows()).map(|row| self.rows.row(row));
+        let mut restricted =
+            LinearProgramme::new(rows.clone().map(|row| -unit * dot(row, &fixed)).collect());
         for &coordinate in &programme.coordinates {
-            let least = self.least_slope(coordinate);
-            let place = match guess[coordinate] > (least + 1.0) / 2.0 {
-                _ if order[..basic].iter().any(|entry| entry.1 == coordinate) => Place::Basic,
-                true => Place::Upper,
-                false => Place::Lower,
-            };
-            let entries = (0..self.rows.rows()).map(|row| unit * self.rows.row(row)[coordinate]);
-            restricted.add_column(-unit * costs[coordinate], (least, 1.0), place, entries);
+            let (bounds, entries) = (
+                (self.least_slope(coordinate), 1.0),
+                rows.clone().map(|row| unit * row[coordinate]),
+            );
+            restricted.add_column(-unit * costs[coordinate], bounds, entries);
         }
-        restricted.add_column(
-            1.0,
-            (f64::NEG_INFINITY, f64::INFINITY),
-            Place::Basic,
-            std::iter::repeat(-1.0),
-        );
+        restricted.add_column(1.0, (f64::NEG_INFINITY, f64::INFINITY), std::iter::repeat(-1.0));
         restricted
+    }
+
+    /// Solves the restricted programme for the separator and, by its duals, the members.
+    fn solve(&mut self, state: &mut Separation, costs: &[f64]) -> Result<()> {
+        let restricted = self.restricted(state, costs);
+        let highs = match &mut self.highs {
+            Some(highs) => highs,
+            none => none.insert(Highs::new(self.run)?),
+        };
+        let Solution { values, duals } = highs.solve(&restricted)?;
+        for (&coordinate, value) in state.programme.coordinates.iter().zip(values) {
+            state.slopes[coordinate] = value.clamp(self.least_slope(coordinate), 1.0);
+        }
+        let total: f64 = duals.iter().map(|dual| dual.min(0.0)).sum();
+        let weights =
+            state.programme.samples.iter().zip(duals).map(|(&sample, dual)| (sample, dual / total));
+        state.set.members = weights.filter(|member| member.1 > 0.0).collect();
+        Ok(())
+    }
+
+    /// Whether the fixed weights are all at the bounds that the present residual asks for.
+    fn fixed_weights_hold(&self, state: &Separation) -> bool {
+        let Separation { slopes, residual, programme, .. } = state;
+        let shortfall = |&at: &usize| {
+            residual[at].max(self.least_slope(at) * residual[at]) - slopes[at] * residual[at]
+        };
+        let (loss, of_free) =
+            (self.region.loss(residual), programme.coordinates.iter().map(shortfall).sum::<f64>());
+        loss - dot(slopes, residual) - of_free <= CERTIFIED_GAP / 2.0 * loss
     }
 }
 
@@ -142,72 +153,30 @@ impl Stage for Simplex<'_> {
         search: &mut Search<Separation>,
         query: &[f64],
         workspace: &mut Workspace,
-        run: &Run,
+        _: &Run,
     ) -> Result<()> {
-        let state = &mut search.state;
-        let mut guess = state.slopes.clone();
+        let (state, mut wanted) = (&mut search.state, 0);
         if state.rounds == 0 {
             workspace.select(&state.set);
             state.programme.samples.clone_from(&workspace.indices);
+            wanted =
+                COLUMNS_A_MEMBER * state.set.members.len() + query.len() / COORDINATES_A_COLUMN;
         }
         self.load_rows(state, query)?;
         let costs = state.residual.clone();
-        let mut is_free = vec![false; query.len()];
-        state.programme.coordinates.iter().for_each(|&coordinate| is_free[coordinate] = true);
         for (coordinate, slope) in
-            state.slopes.iter_mut().enumerate().filter(|(at, _)| !is_free[*at] && costs[*at] != 0.0)
+            state.slopes.iter_mut().enumerate().filter(|&(at, _)| costs[at] != 0.0)
         {
             *slope = if costs[coordinate] > 0.0 { 1.0 } else { self.least_slope(coordinate) };
         }
-        let mut wanted = if state.rounds == 0 {
-            (knob("K_FREE", 2.0) * state.set.members.len() as f64
-                + knob("K_FREED", 0.0) * query.len() as f64) as usize
-        } else {
-            0
-        };
-        let mut solved = false;
+        self.free(state, wanted);
         loop {
-            let state = &mut search.state;
-            let known = state.programme.coordinates.len();
-            self.free(state, wanted);
-            if solved && state.programme.coordinates.len() == known {
-                return Ok(());
-            }
-            let restricted = self.restricted(state, &costs, &guess);
-            let highs = match &mut self.highs {
-                Some(highs) => highs,
-                none => none.insert(Highs::new(self.run)?),
-            };
-            let solution = highs.solve(&restricted, run)?;
-            for (&coordinate, value) in state.programme.coordinates.iter().zip(solution.values) {
-                state.slopes[coordinate] = value.clamp(self.least_slope(coordinate), 1.0);
-            }
-            let weights = state
-                .programme
-                .samples
-                .iter()
-                .zip(&solution.duals)
-                .map(|(&sample, dual)| (sample, -dual));
-            state.set.members = weights.filter(|member| member.1 > 0.0).collect();
-            let total: f64 = state.set.members.iter().map(|member| member.1).sum();
-            state.set.members.iter_mut().for_each(|member| member.1 /= total);
+            self.solve(&mut search.state, &costs)?;
             self.region.move_to_members(search, query, workspace)?;
-
-            let Separation { slopes, residual, programme, set, .. } = &search.state;
-            let loss = self.region.loss(residual);
-            let free_share: f64 = programme
-                .coordinates
-                .iter()
-                .map(|&at| {
-                    residual[at].max(self.least_slope(at) * residual[at])
-                        - slopes[at] * residual[at]
-                })
-                .sum();
-            if loss - dot(slopes, residual) - free_share <= CERTIFIED_GAP / 2.0 * loss {
+            let wanted = COLUMNS_A_MEMBER * search.state.set.members.len();
+            if self.fixed_weights_hold(&search.state) || !self.free(&mut search.state, wanted) {
                 return Ok(());
             }
-            guess.clone_from(slopes);
-            (wanted, solved) = ((knob("K_MORE", 0.5) * set.members.len() as f64) as usize, true);
         }
     }
 

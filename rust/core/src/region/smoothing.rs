@@ -4,23 +4,23 @@
 //! and Mulet. Each step is a weighted projection onto the hull, and its dual is a separator.
 
 use super::{Region, Separation, Stage};
-use crate::active_set::{Columns, Problem};
+use crate::active_set::{Columns, Problem, Reuse};
 use crate::driver::{ClassModel, Search};
 use crate::simd::{dot, scale, vectorised};
 use crate::working_set::Workspace;
 use crate::{Result, Run};
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    thread_local! { static K: std::cell::RefCell<Vec<(String, f64)>> = Default::default(); }
-    K.with_borrow_mut(|k| {
-        if let Some(x) = k.iter().find(|x| x.0 == name) {
-            return x.1;
-        }
-        let v = std::env::var(name).ok().map_or(default, |v| v.parse().unwrap());
-        k.push((name.into(), v));
-        v
-    })
-}
+/// The first separator saturates where a residual is this share of the mean one.
+const SATURATION: f64 = 0.5;
+/// Keeps the curvature positive where the dual is at a bound.
+const DAMPING: f64 = 0.97;
+/// Newton's method hands over to the LP at this relative gap, or after this many rounds.
+const HANDOVER_GAP: f64 = 5e-4;
+const MOST_ROUNDS: usize = 10;
+/// The least relative gap that sets the smoothing, which must not vanish.
+const LEAST_GAP: f64 = 1e-9;
+/// A sample enters a step if it gains this share of the gap.
+const USEFUL_GAIN: f64 = 1e-6;
 
 /// The separator that the hull's residual suggests.
 pub(super) struct FirstGuess<'a>(pub &'a Region<'a>);
@@ -36,7 +36,7 @@ impl Stage for FirstGuess<'_> {
         let region = self.0;
         region.move_to_members(search, query, workspace)?;
         let Separation { slopes, residual, .. } = &mut search.state;
-        let steepness = (query.len() as f64 / (knob("K_FIRST", 0.5) * search.upper)).min(f64::MAX);
+        let steepness = (query.len() as f64 / (SATURATION * search.upper)).min(f64::MAX);
         slopes.clear();
         slopes.extend(residual.iter().map(|entry| (entry * steepness).clamp(-1.0, 1.0)));
         slopes[region.features()..].iter_mut().for_each(|slope| *slope = (1.0 + *slope) / 2.0);
@@ -49,9 +49,9 @@ impl Stage for FirstGuess<'_> {
     }
 }
 
-/// Samples that score within a share of the gap between the bounds may yet be members.
+/// Samples that score within the gap between the bounds may yet be members.
 fn choose(region: &Region, search: &mut Search<Separation>, scores: &mut [f64]) {
-    let floor = -knob("K_NEAR", 1.0) * (search.upper - search.lower);
+    let floor = search.lower - search.upper;
     search.state.set.choose(scores, region.hull.samples.count(), floor);
 }
 
@@ -59,10 +59,10 @@ pub(super) struct Newton<'a>(pub &'a Region<'a>);
 
 /// The slope and curvature of the smoothed `|r|`, given the dual's estimate of that slope.
 #[inline(always)]
-fn derivatives(residual: f64, estimate: f64, smoothing: f64, damping: f64) -> (f64, f64) {
+fn derivatives(residual: f64, estimate: f64, smoothing: f64) -> (f64, f64) {
     let inverse = 1.0 / (residual * residual + smoothing * smoothing).sqrt();
     let slope = residual * inverse;
-    (slope, (1.0 - damping * estimate * slope) * inverse)
+    (slope, (1.0 - DAMPING * estimate * slope) * inverse)
 }
 
 impl Stage for Newton<'_> {
@@ -74,9 +74,8 @@ impl Stage for Newton<'_> {
         run: &Run,
     ) -> Result<()> {
         let (region, dimension) = (self.0, query.len());
-        let gap = (search.upper - search.lower).max(1e-9 * search.upper);
-        let smoothing = knob("K_EPS", 1.0) * gap / dimension as f64;
-        let damping = knob("K_DAMP", 0.9);
+        let gap = (search.upper - search.lower).max(LEAST_GAP * search.upper);
+        let smoothing = gap / dimension as f64;
         let Separation { set, slopes, residual, goal, .. } = &mut search.state;
         // A lifted coordinate costs `(r + |r|) / 2`, so its slope is `(1 + sign) / 2`.
         let sides = [(0..region.features(), 0.0, 1.0), (region.features()..dimension, 0.5, 0.5)];
@@ -92,12 +91,8 @@ impl Stage for Newton<'_> {
                     for (((root, target), point), (estimate, &residual)) in
                         roots.iter_mut().zip(target).zip(point).zip(slopes.iter_mut().zip(residual))
                     {
-                        let (slope, curvature) = derivatives(
-                            residual,
-                            (*estimate - shift) * (1.0 / share),
-                            smoothing,
-                            damping,
-                        );
+                        let (slope, curvature) =
+                            derivatives(residual, (*estimate - shift) * (1.0 / share), smoothing);
                         *estimate = shift + share * slope;
                         *root = (share * curvature).sqrt();
                         *target = *estimate / *root;
@@ -117,11 +112,9 @@ impl Stage for Newton<'_> {
             vectorised(
                 #[inline(always)]
                 || {
-                    vector
-                        .iter_mut()
-                        .zip(&point)
-                        .zip(&roots)
-                        .for_each(|((entry, point), root)| *entry = (*entry - point) * root)
+                    for ((entry, point), root) in vector.iter_mut().zip(&point).zip(&roots) {
+                        *entry = (*entry - point) * root;
+                    }
                 },
             );
             products.push(dot(vector, &target));
@@ -131,14 +124,14 @@ impl Stage for Newton<'_> {
             / (0..gram.rows()).map(|slot| gram.row(slot)[slot]).fold(f64::MIN_POSITIVE, f64::max);
         gram.padded_rows_mut().for_each(|row| scale(row, unit));
         scale(products, unit);
-        let threshold = 1e-6 * gap * unit;
+        let threshold = USEFUL_GAIN * gap * unit;
         let problem = Problem {
             columns: Columns::Gram(gram),
             target: products,
             simplices: &[indices.len()],
             threshold,
         };
-        solver.solve(&problem, start, &mut goal.steps, run)?;
+        solver.solve(&problem, start, Reuse::Nothing, &mut goal.steps, run)?;
         workspace.harvest(set);
 
         let before = std::mem::take(residual);
@@ -165,16 +158,7 @@ impl Stage for Newton<'_> {
 
     fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], _: &Run) -> bool {
         choose(self.0, search, scores);
-        if knob("K_LOG", 0.0) > 0.0 {
-            eprintln!(
-                "newton {} gap {:.2e} members {} cand {}",
-                search.state.rounds,
-                1.0 - search.lower / search.upper,
-                search.state.set.members.len(),
-                search.state.set.candidates.len()
-            );
-        }
-        (search.state.rounds as f64) < knob("K_ROUNDS", 12.0)
-            && search.upper - search.lower > knob("K_GAP", 1e-3) * search.upper
+        search.state.rounds < MOST_ROUNDS
+            && search.upper - search.lower > HANDOVER_GAP * search.upper
     }
 }
