@@ -2,6 +2,7 @@
 
 import os
 from abc import abstractmethod
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -59,6 +60,13 @@ class SetClassifier(GalleryClassifier):
 
     def _automatic(self, dimension: int) -> int:
         return min(dimension, automatic_dimension(self.n_features_in_))
+
+    def _query_dimensions(self) -> list[int]:
+        """What the dimension of a long query's model may be, where that is a fixed count."""
+        given = getattr(self, "n_query_components", None)
+        if given == "auto":
+            return [self._automatic(QUERY_DIMENSION), QUERY_DIMENSION]
+        return [int(given)] if isinstance(given, Integral) else []
 
     def _counts(self, frames: Floats) -> Any:
         """Which frames the model takes into account."""
@@ -138,7 +146,8 @@ def _frame_ids(sample_ids: Any, sizes: Indices) -> list[Any] | None:
     """An id for each frame of all sets, from a sequence of ids or one id for each set."""
     if sample_ids is None:
         return None
-    if len(sample_ids) != len(sizes):
+    is_sequence = hasattr(sample_ids, "__len__") and not isinstance(sample_ids, str)
+    if not is_sequence or len(sample_ids) != len(sizes):
         raise ValueError(f"sample_ids must have an entry for each of the {len(sizes)} sets")
     ids: list[Any] = []
     for index, (given, size) in enumerate(zip(sample_ids, sizes, strict=True)):

@@ -23,7 +23,7 @@ class Known(NamedTuple):
 
 
 class Thresholds(NamedTuple):
-    """The largest accepted novelty, by the size of the nearest class and the length of the query."""
+    """The largest accepted novelty, by the nearest class's size and the query's length."""
 
     # A class of at most `sizes[i]` groups has row i, and a larger one the last row.
     sizes: Indices
@@ -38,6 +38,15 @@ class Thresholds(NamedTuple):
         return thresholds
 
 
+class Rehearsal(NamedTuple):
+    """A model's `distances`, and known queries that it has not seen."""
+
+    distances: Callable[[Any], Doubles]
+    known: Known
+    # For each class and length, the threshold that it has already, or infinity.
+    settled: Doubles
+
+
 def novelty(distances: Doubles) -> Doubles:
     """The squared distance to the nearest class over the mean distance to the others.
 
@@ -47,7 +56,8 @@ def novelty(distances: Doubles) -> Doubles:
     if distances.shape[1] == 1:
         return nearest
     others = (distances.sum(axis=1) - nearest) / (distances.shape[1] - 1)
-    return nearest * np.divide(nearest, others, out=np.ones_like(nearest), where=others > 0)
+    nearest *= np.divide(nearest, others, out=np.ones_like(nearest), where=others > 0)
+    return nearest
 
 
 def groups_needed(rate: float) -> int:
@@ -58,18 +68,25 @@ def groups_needed(rate: float) -> int:
 def conformal_quantile(scores: Doubles, groups: NDArray[Any], rate: float) -> float:
     """The least score that a query of a fresh group exceeds with a probability of at most `rate`.
 
-    Each group weighs the same, and the fresh one counts as one more at infinity.
+    Each group weighs the same, and the fresh one counts as one more at infinity. If the groups are
+    too few for that, it is the largest score.
     """
     _, codes, counts = np.unique(groups, return_inverse=True, return_counts=True)
     order = np.argsort(scores, kind="stable")
     covered = np.cumsum(1 / counts[codes[order]])
-    return float(scores[order[np.searchsorted(covered, (1 - rate) * (len(counts) + 1) - 1e-7)]])
+    place = np.searchsorted(covered[:-1], (1 - rate) * (len(counts) + 1) - 1e-7)
+    return float(scores[order[place]])
 
 
-def query_lengths(sets: Iterable[Floats]) -> Indices:
-    """The lengths to calibrate for: 1, 2, 4, ... and the longest."""
+def query_lengths(sets: Iterable[Floats], dimensions: Iterable[int]) -> Indices:
+    """The lengths to calibrate for: 1, 2, 4, ..., the longest, and those that fill a model.
+
+    Novelty peaks where a query has just enough frames for one of its model's `dimensions`, since
+    none of its noise is then left out. A flat needs one frame more than a cone or a subspace.
+    """
     longest = max(map(len, sets))
-    return np.array([*(2**power for power in range((longest - 1).bit_length())), longest])
+    peaks = [dimension + more for dimension in dimensions for more in (0, 1)]
+    return np.unique(np.minimum([*2 ** np.arange(longest.bit_length() + 1), *peaks], longest))
 
 
 def spread_out(frames: Floats, length: int) -> Floats:
@@ -88,19 +105,22 @@ def _shortened(sets: Sequence[Floats], length: int) -> Iterator[list[Floats]]:
         yield [frames[np.sort(rng.permutation(len(frames))[:length])] for frames in sets]
 
 
-def calibrated(
-    trials: Iterable[tuple[Callable[[Any], Doubles], Known]], lengths: Indices, rate: float
-) -> Doubles:
-    """The threshold for each length, from models' `distances` and queries that they have not seen."""
-    scores: list[list[list[Doubles]]] = [[] for _ in lengths]
+def calibrated(trials: Iterable[Rehearsal], lengths: Indices, rate: float) -> Doubles:
+    """The threshold for each length."""
+    outcomes: list[list[list[Doubles]]] = [[] for _ in lengths]
     groups = []
-    for distances, known in trials:
+    for distances, known, settled in trials:
         groups.append(known.groups)
-        for found, length in zip(scores, lengths, strict=True):
+        for found, length, limits in zip(outcomes, lengths, settled.T, strict=True):
             forms = _shortened(known.X, length) if isinstance(known.X, list) else [known.X]
-            novelties = [novelty(distances(queries)) for queries in forms]
-            found.append([novelties[0], novelties[-1]])
+            pairs = [
+                np.array([novelty(d), limits[d.argmin(axis=1)]]) for d in map(distances, forms)
+            ]
+            found.append([pairs[0], pairs[-1]])
     pooled = np.concatenate(groups)
-    return np.array(
-        [max(conformal_quantile(s, pooled, rate) for s in np.hstack(found)) for found in scores]
-    )
+
+    def threshold(scores: Doubles, limits: Doubles) -> float:
+        # A query that another threshold rejects has used up its share of the rate.
+        return conformal_quantile(np.where(scores > limits, scores.max(), scores), pooled, rate)
+
+    return np.array([max(threshold(*form) for form in np.concatenate(o, -1)) for o in outcomes])

@@ -50,6 +50,9 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     them, or as many groups. With fewer, `fit` still enrols the gallery, and `predict` says what is
     missing.
 
+    Small classes beside much larger ones get more lenient thresholds. Their rate can still be
+    higher than asked, where the classifier finds a large class nearer to their queries.
+
     Parameters
     ----------
     estimator : a nearhull classifier
@@ -165,7 +168,8 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         threshold, unknown = self._threshold(state), self._unknown(state)
         nearest, scores = self._judge(state, X)
         classes = state.estimator.classes_
-        is_alike = label_kind(unknown) == label_kind(classes[0])
+        # A common type would turn numbers into text, and uint64 with -1 into floats.
+        is_alike = label_kind(unknown) == label_kind(classes[0]) and classes.dtype != np.uint64
         labels = np.append(classes, np.array([unknown], None if is_alike else object))
         return labels[np.where(scores < threshold, -1, nearest)]
 
@@ -235,9 +239,9 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if state.thresholds is None:
             raise error(
                 f"{prefix}too little data to calibrate: a false_reject_rate of {state.rate} needs "
-                f"{conformal.groups_needed(state.rate)} held-out samples, sets or groups, and there "
-                f"are {state.held_out}. Enrol more than one for some classes, pass known queries to "
-                "calibrate(X, y), raise the rate, or set threshold= by hand"
+                f"{conformal.groups_needed(state.rate)} held-out samples, sets or groups, and "
+                f"there are {state.held_out}. Enrol more than one for some classes, pass known "
+                "queries to calibrate(X, y), raise the rate, or set threshold= by hand"
             )
         return state.thresholds
 
@@ -274,7 +278,7 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                         distances = estimator._distances(gallery, parts, False, job)
                     scores[longer], lengths[longer] = conformal.novelty(distances), longest
         sizes = state.sizes[nearest]
-        # Each query has a threshold of its own, so scores are shifted to make them all `threshold_`.
+        # Each query has its own threshold, so scores are shifted to make them all `threshold_`.
         own, common = thresholds.of(sizes, lengths), thresholds.table[-1, -1]
         return nearest, -np.where(own == common, scores, scores - own + common)
 

@@ -1,6 +1,6 @@
 """Calibration on the parts of a gallery that are held out to stand for the queries to come."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
-from .._arrays import Doubles, Indices
+from .._arrays import Indices
 from .._base import GalleryClassifier
 from .._estimator import twin
 from .._folds import FOLDS, dealt_folds, group_ranks
 from .._gallery import Batch
 from ..mutual.base import SetClassifier
-from .conformal import Known, Thresholds, calibrated, groups_needed, query_lengths
+from .conformal import Known, Rehearsal, Thresholds, calibrated, groups_needed, query_lengths
 
 # More held-out queries than this, or than ten times the least number, add only time.
 _ENOUGH = 2_000
@@ -95,7 +95,7 @@ def calibration(
     """
     needed, gallery = groups_needed(rate), estimator.gallery_
     plain = twin(estimator, progress=False)
-    vars(plain).pop("feature_names_in_", None)
+    plain.__dict__.pop("feature_names_in_", None)
     known = queries or as_known(
         isinstance(plain, SetClassifier), Batch(gallery.classes, list(gallery.entries)), groups
     )
@@ -110,16 +110,30 @@ def calibration(
             return part
         return part._replace(X=list(map(plain._usable, part.X)))
 
-    def prepared(trial: Trial) -> tuple[Callable[[Any], Doubles], Known]:
-        model = plain if queries else clone(plain).fit(*known.take(trial.train)[:2])
-        bar.update()
-        return model.distances, usable(known.take(trial.test))
-
     lengths = np.ones(1, np.intp)
-    if isinstance(known.X, list):
-        lengths = query_lengths(usable(known.take(np.concatenate([t.test for t in trials]))).X)
+    if isinstance(plain, SetClassifier):
+        tested = usable(known.take(np.concatenate([trial.test for trial in trials])))
+        lengths = query_lengths(tested.X, plain._query_dimensions())
+
+    def rehearsal(trial: Trial, is_thinned: bool) -> Rehearsal:
+        train, test = known.take(trial.train), usable(known.take(trial.test))
+        if is_thinned:
+            # All queries of a small class share the luck of its few samples, and so are one group.
+            test = test._replace(groups=np.searchsorted(gallery.classes, test.y))
+        model = plain if queries else clone(plain).fit(train.X, train.y)
+        settled = np.full((len(model.classes_), len(lengths)), np.inf)
+        if thinned:
+            classes, _, counts = group_ranks(train.y, train.groups)
+            settled[classes] = thresholds.table[np.searchsorted(sizes, counts)]
+        bar.update()
+        return Rehearsal(model.distances, test, settled)
+
     thinned = {} if queries else dict(thinned_trials(known, needed))
-    rounds = [*thinned.values(), trials]
+    rounds, sizes = [*thinned.values(), trials], np.array(list(thinned), np.intp)
+    thresholds = Thresholds(sizes, lengths, np.full((len(rounds), len(lengths)), np.inf))
     with tqdm(total=sum(map(len, rounds)), unit="fold", disable=not estimator.progress) as bar:
-        table = np.array([calibrated(map(prepared, part), lengths, rate) for part in rounds])
-    return Thresholds(np.array(list(thinned), np.intp), lengths, table), held_out
+        # A query of a small class may be nearest to a larger one, so those are settled first.
+        for row in reversed(range(len(rounds))):
+            rehearsals = (rehearsal(trial, row < len(thinned)) for trial in rounds[row])
+            thresholds.table[row] = calibrated(rehearsals, lengths, rate)
+    return thresholds, held_out
