@@ -188,13 +188,8 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
                     evidence.update(zip(rows.tolist(), found, strict=True))
                 for row, (first, second) in enumerate(ranking):
                     ids = gallery.entries[first].sample_ids[evidence[row].rows]
-                    answer = (
-                        labels[first],
-                        labels[first],
-                        gaps[row][0],
-                        labels[second],
-                        gaps[row][1],
-                    )
+                    nearest, (gap, next_gap) = labels[first], gaps[row]
+                    answer = nearest, nearest, gap, labels[second], next_gap
                     explanations.append(Explanation(*answer, ids, *evidence[row][1:]))
         return explanations
 
@@ -266,8 +261,8 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         return {**learned(self), "gallery_": self.gallery_.export()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: state[name] for name in filter(is_learned, state)})
-        gallery = Gallery.restore(state["gallery_"])
+        self.__dict__.update({name: state[name] for name in filter(is_learned, state)})
+        gallery = Gallery.restore(state["gallery_"], self.n_features_in_)
         fitted = twin(self, **{name: gallery.settings[name] for name in self._fitted_by})
         with Job(self.n_jobs) as job:
             gallery = replace(gallery, entries=fitted._prepared(gallery.entries, job))

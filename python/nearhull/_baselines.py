@@ -35,7 +35,8 @@ class _Baseline(ClassifierMixin, BaseEstimator):
             return self._scores(X)
         sizes = np.array(list(map(len, X)))
         sums: Doubles = np.add.reduceat(self._scores(np.concatenate(X)), sizes.cumsum() - sizes)
-        return sums / sizes[:, None]
+        sums /= sizes[:, None]
+        return sums
 
     def predict(self, X: Any) -> Labels:
         labels: Labels = self.classes_[self.class_scores(X).argmax(axis=1)]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Arrays, Floats, Indices, Labels, label_kind
+from ._arrays import Arrays, Floats, Indices, Labels, as_rows, label_kind
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,12 +112,17 @@ class Gallery:
         return {**_stored(self), "entries": [_stored(entry) for entry in self.entries]}
 
     @classmethod
-    def restore(cls, state: dict[str, Any]) -> "Gallery":
-        """The unprepared gallery that `export` describes."""
+    def restore(cls, state: dict[str, Any], features: int) -> "Gallery":
+        """The unprepared gallery that `export` describes, whose samples have `features`."""
         entries = tuple(ClassEntry(**entry) for entry in state["entries"])
         consistent = (len(e.samples) == len(e.sample_ids) == e.sizes.sum() > 0 for e in entries)
         if state["classes"].shape != (len(entries),) or not all(consistent):
             raise ValueError("its classes, samples and ids do not match")
+        for entry in entries:
+            as_rows(entry.samples, "a class", features)
+        fitted = [state["shared"], *(entry.model for entry in entries)]
+        if any(np.isnan(array).any() for arrays in fitted for array in arrays.values()):
+            raise ValueError("a fitted array holds NaN")
         return cls(**{**state, "entries": entries})
 
 

@@ -157,7 +157,8 @@ def _flat_distances(models: list[Arrays], origin: Doubles, basis: Doubles) -> Do
     parts = np.einsum("cij,ci->cj", vectors, grams[:, :-1, -1])
     squares = grams[:, -1, -1] - (parts**2 / values.clip(TRUSTED_SQUARE)).sum(axis=1)
     distances: Doubles = np.sqrt(squares.clip(0))
-    for index in np.flatnonzero(squares * values.min(axis=1, initial=1) <= TRUSTED_SQUARE * sizes):
+    is_unsure = squares * values.min(axis=1, initial=1) <= TRUSTED_SQUARE * sizes
+    for index in np.flatnonzero(is_unsure).tolist():
         distances[index] = _exact_flat_distance(models[index], origin, basis)
     return distances
 

@@ -16,6 +16,15 @@ from ..geometry.neighbours import nearest_samples
 class VectorClassifier(GalleryClassifier):
     """A classifier of the rows of a 2-D array."""
 
+    @property
+    def n_iter_(self) -> int:
+        """The passes of `fit` over the classes, which is one.
+
+        scikit-learn asks for it wherever there is a `max_iter`, which here limits each solve.
+        """
+        self._gallery()
+        return 1
+
     def _read_batch(self, X: Any, y: Any, sample_ids: Any, gallery: Gallery | None) -> Batch:
         samples = as_rows(read_table(self, X, reset=gallery is None), "X")
         classes, codes = np.unique(as_labels(y, len(samples)), return_inverse=True)
