@@ -36,6 +36,15 @@ def _plain(label: object) -> str:
     return str(label).replace("$", r"\$")
 
 
+def _is_inside(model: Any, points: Any) -> NDArray[np.bool_]:
+    """Whether each point lies in the model of some class."""
+    if hasattr(model, "steps"):
+        return _is_inside(model[-1], model[:-1].transform(points) if len(model) > 1 else points)
+    if not hasattr(model, "distances"):
+        return np.zeros(len(points), bool)
+    return np.asarray((model.distances(points) == 0).any(axis=1))
+
+
 def plot_regions(
     model: Any, X: ArrayLike, y: ArrayLike, *, resolution: int = 250, ax: "Axes | None" = None
 ) -> "Axes":
@@ -50,19 +59,18 @@ def plot_regions(
     low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
     grid: Any = np.stack(np.meshgrid(*np.linspace(low, high, size).T), axis=-1).reshape(-1, 2)
     if hasattr(X, "columns"):
-        grid = type(X)(dict(zip(X.columns, grid.T, strict=True)))  # type: ignore[call-arg]
+        frame: Any = type(X)
+        grid = frame(dict(zip(X.columns, grid.T, strict=True)))
         ax.set(xlabel=_plain(X.columns[0]), ylabel=_plain(X.columns[1]))
     predicted, classes = model.predict(grid), model.classes_
-    inside = (model.distances(grid) == 0).any(axis=1) if hasattr(model, "distances") else False
-    opacity = np.broadcast_to(np.where(inside, 0.5, 0.2), len(predicted))
+    opacity = np.where(_is_inside(model, grid), 0.5, 0.2)
     colours = require("matplotlib", "plot").colormaps["tab10" if len(classes) <= 10 else "tab20"]
     picture, handles = np.zeros((len(predicted), 4)), []
     for index, label in enumerate(classes):
         colour, here = colours(index % colours.N), predicted == label
         picture[here], picture[here, 3] = colour, opacity[here]
-        handles.append(
-            ax.scatter(*points[labels == label].T, s=16, color=colour, edgecolors="w", lw=0.4)
-        )
+        across, up = points[labels == label].T
+        handles.append(ax.scatter(across, up, s=16, color=colour, edgecolors="w", lw=0.4))
     extent = (low[0], high[0], low[1], high[1])
     ax.imshow(
         picture.reshape(size, size, 4), origin="lower", extent=extent, aspect="auto", zorder=0
@@ -104,23 +112,25 @@ def plot_explanation(
     find: Any = (
         images if callable(images) else (lambda id_: id_) if images is None else images.__getitem__
     )
-    ax = _axes(ax, (1.15 * (most + 1.4), 1.9))
+    captions = ["similar"] * len(ids) if weights is None else [f"weight {w:.2f}" for w in weights]
+    panels = zip([query, *map(find, ids)], ["query", *captions], strict=False)
+    # The query stands apart, and the title needs the width of a few images.
+    slots = max(len(ids), 4) + 1.4
+    ax = _axes(ax, (1.2 * slots, 1.75))
     ax.set_axis_off()
-    captions = [f"{weight:.2f}" for weight in weights] if weights is not None else [""] * len(ids)
-    width = 1 / (most + 1.4)
-    for place, (image, caption) in enumerate(
-        zip([query, *map(find, ids)], ["query", *captions], strict=False)
-    ):
-        inset = ax.inset_axes(((place + 0.4 * (place > 0)) * width, 0.15, 0.92 * width, 0.85))
+    for place, (image, caption) in enumerate(panels):
+        inset = ax.inset_axes(((place + 0.4 * (place > 0)) / slots, 0.0, 0.92 / slots, 1.0))
         inset.imshow(_picture(image), cmap="gray")
         inset.set(xticks=[], yticks=[], xlabel=caption)
-    title = f"{explanation.nearest} at {explanation.distance:.3g}"
-    if explanation.label != explanation.nearest:
-        title = f"{explanation.label}; nearest is {title}"
-    if explanation.runner_up is not None:
-        title += f", then {explanation.runner_up} at {explanation.runner_up_distance:.3g}"
-    ax.set_title(_plain(title), loc="left", fontsize="medium")
+    ax.set_title(_plain(_verdict(explanation)), loc="left", fontsize="medium")
     return ax
+
+
+def _verdict(answer: Explanation) -> str:
+    verdict = f"Class {answer.nearest} is nearest, at a distance of {answer.distance:.3g}."
+    if answer.runner_up is not None:
+        verdict += f" Next is class {answer.runner_up}, at {answer.runner_up_distance:.3g}."
+    return verdict if answer.label == answer.nearest else f"Rejected as {answer.label}.\n{verdict}"
 
 
 def plot_scores(model: Any, known: Any, unknown: Any = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -145,15 +155,19 @@ def plot_scores(model: Any, known: Any, unknown: Any = None, *, ax: "Axes | None
 def plot_comparison(comparison: Comparison, *, ax: "Axes | None" = None) -> "Axes":
     """The accuracy and spread of each method from `compare`, with its time a query."""
     ax = _axes(ax, (7.5, 0.3 * len(comparison) + 0.8))
+    kinds = {}
     for place, row in enumerate(comparison):
-        colour = _OTHERS if row.method in baselines() else _OURS
-        ax.errorbar(
+        kind, colour = ("baseline", _OTHERS) if row.method in baselines() else ("nearhull", _OURS)
+        kinds[kind] = ax.errorbar(
             100 * row.accuracy, place, xerr=100 * row.spread, fmt="o", color=colour, capsize=3
         )
+    ax.legend(kinds.values(), kinds.keys(), fontsize="small", loc="upper left")
     places = range(len(comparison))
     ax.set_yticks(places, [_plain(row.method) for row in comparison])
     times = [f"{1e3 * row.seconds_per_query:.3f} ms" for row in comparison]
-    ax.secondary_yaxis("right").set_yticks(places, times)
+    right = ax.secondary_yaxis("right")
+    right.set_yticks(places, times)
+    right.set_ylabel("time a query")
     ax.set(
         xlabel="accuracy (%), with its spread over the folds", ylim=(len(comparison) - 0.5, -0.5)
     )
