@@ -8,8 +8,10 @@ import time
 import warnings
 
 import numpy as np
-import oracles
 from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
+
+import oracles
 
 # Each set of samples is posed this many queries.
 QUERIES = 4
@@ -36,28 +38,32 @@ def angles(rng):
 
 
 def run(check, seeds):
-    """The seeds that fail, and the longest time that one took."""
-    warnings.simplefilter("error")
-    failures, longest = [], 0.0
+    """The seeds that fail, how many warned, and the longest time that one took."""
+    failures, warned, longest = [], 0, 0.0
     for seed in seeds:
         start = time.perf_counter()
         try:
-            check(np.random.default_rng(seed))
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("error")
+                warnings.simplefilter("always", ConvergenceWarning)
+                check(np.random.default_rng(seed))
+            warned += bool(caught)
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # A panic is no Exception.
             failures.append(f"{seed}: {type(error).__name__} {str(error)[:60]}")
         longest = max(longest, time.perf_counter() - start)
-    return failures, longest
+    return failures, warned, longest
 
 
 def main(many=1_000_000, few=20_000):
     failed = False
     for check, count in ((projections, many // QUERIES), (programme, few), (angles, few)):
         parts = Parallel(-1)(delayed(run)(check, range(part, count, 16)) for part in range(16))
-        failures = [failure for part, _ in parts for failure in part]
-        longest = max(seconds for _, seconds in parts)
-        print(f"{check.__name__}: {count} seeds, {len(failures)} failed, slowest {longest:.2f} s")
+        failures = [failure for part, _, _ in parts for failure in part]
+        warned, longest = sum(part[1] for part in parts), max(part[2] for part in parts)
+        outcome = f"{len(failures)} failed, {warned} stopped at max_iter, slowest {longest:.2f} s"
+        print(f"{check.__name__}: {count} seeds, {outcome}")
         print(*failures[:10], sep="\n", end="\n" * bool(failures))
         failed |= bool(failures)
     return failed

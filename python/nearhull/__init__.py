@@ -19,6 +19,7 @@ from .unknown.reject import RejectUnknown
 __version__ = _core.__version__
 
 __all__ = [
+    "NMF",
     "Comparison",
     "ConstrainedMutualConvexCone",
     "ConstrainedMutualSubspace",
@@ -27,7 +28,6 @@ __all__ = [
     "MutualConvexCone",
     "MutualConvexHull",
     "MutualSubspace",
-    "NMF",
     "NearestAffineHull",
     "NearestConvexCone",
     "NearestConvexHull",

@@ -16,6 +16,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Labels: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
+LARGEST_COUNT = 2**31 - 1
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 
@@ -27,7 +28,7 @@ def _refuse_special(values: Any, name: str) -> None:
 
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
-    """An aligned array of float32 if it came so, and otherwise of float64. Copies only if needed."""
+    """An aligned array of float32 if it came so, or else of float64. Copies only if needed."""
     if type(values) is np.ndarray and values.dtype in (_FLOAT64, _FLOAT32) and values.flags.aligned:
         return values
     _refuse_special(values, name)
@@ -176,4 +177,6 @@ def as_count(value: object, name: str, also: str = "") -> int:
     """A parameter that has to be a positive integer, or else one of the forms that `also` lists."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise ValueError(f"{name} must be a positive integer{also}, but is {value!r}")
+    if int(value) > LARGEST_COUNT:
+        raise ValueError(f"{name} must be at most {LARGEST_COUNT}, but is {value}")
     return int(value)

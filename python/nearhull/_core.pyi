@@ -9,6 +9,29 @@ _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.int64]
 
+__all__ = [
+    "Call",
+    "Cone",
+    "Model",
+    "__version__",
+    "cone_angles",
+    "cone_dissimilarities",
+    "cone_generators",
+    "distances",
+    "enclosing_balls",
+    "factorise",
+    "gap_vectors",
+    "gram_pays",
+    "hull_distances",
+    "nearest_points",
+    "nnls",
+    "prepare",
+    "project",
+    "separator",
+    "span_cones",
+    "validate",
+]
+
 __version__: str
 
 @final

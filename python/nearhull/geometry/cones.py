@@ -75,7 +75,7 @@ def cone_angles(
     A, B : array-like of shape (n_generators, n_features)
         Generators of any sign and length. Zero rows are ignored.
     tol : float
-        A search ends when a step changes no cosine between its ray and a generator by more than this.
+        A search ends when a step changes its ray's cosine with no generator by more than this.
     max_iter : int
         The most steps of one search.
 

@@ -201,7 +201,8 @@ class MutualSubspace(SetClassifier):
 
     def _angles(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
         [cosines] = self._cosines(gallery, [frames], slice(index, index + 1))
-        return np.arccos(np.linalg.svd(cosines, compute_uv=False).clip(max=1))
+        angles: Doubles = np.arccos(np.linalg.svd(cosines, compute_uv=False).clip(max=1))
+        return angles
 
 
 class ConstrainedMutualSubspace(MutualSubspace):

@@ -107,6 +107,12 @@ class _Spans(_Flats):
     def _frame(self, samples: Floats, dimension: int | float | None) -> tuple[Doubles, Doubles]:
         return affine_frame(samples, dimension)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # In the plane, where scikit-learn tries its classifiers, a class is only a line.
+        tags.classifier_tags.poor_score = True
+        return tags
+
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
     ) -> list[Arrays]:
@@ -181,7 +187,7 @@ class NearestHyperdisk(_Spans):
         for model, (centre, radius) in zip(models, balls, strict=True):
             # A hull of less than full rank cuts the ball off its centre.
             origin = model["origin"] + model["basis"] @ (centre - model["origin"]) @ model["basis"]
-            square = max(radius**2 - squared_lengths(centre - origin), 0.0)
+            square = max(radius**2 - float(squared_lengths(centre - origin)), 0.0)
             model.update(origin=origin, radius=np.array(np.sqrt(square)))
         return models
 

@@ -3,9 +3,12 @@
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+/// A waiting thread takes on other tasks on top of its own, so stacks grow deep.
+const STACK_BYTES: usize = 16 << 20;
 
 struct Pools {
     process: u32,
@@ -37,10 +40,9 @@ pub fn pool(_gil: Python, n_jobs: Option<isize>) -> PyResult<Arc<ThreadPool>> {
     }
     let builder = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
     let pool = builder.thread_name(|index| format!("nearhull-{index}")).build();
-    let pool = Arc::new(pool.map_err(|error| PyRuntimeError::new_err(error.to_string()))?);
+    let pool = Arc::new(pool.map_err(|error| {
+        PyValueError::new_err(format!("cannot start {threads} threads for n_jobs: {error}"))
+    })?);
     pools.by_size.push(pool.clone());
     Ok(pool)
 }
-
-/// A waiting thread takes on other tasks on top of its own, so stacks grow deep.
-const STACK_BYTES: usize = 16 << 20;

@@ -8,6 +8,9 @@ use crate::simd::{combine, dot, scale};
 use crate::working_set::{WorkingSet, Workspace};
 use crate::{Result, Run, Samples, Stopping};
 
+/// The search ends after this many rounds in a row that bring in no sample.
+const MOST_STALLS: usize = 4;
+
 #[derive(Debug, Clone)]
 pub struct Ball {
     pub centre: Vec<f64>,
@@ -31,6 +34,7 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
     let mut set = WorkingSet::at(farthest);
     let (mut point, mut scores) = (Matrix::zeros(1, samples.features())?, Matrix::default());
     let (mut steps, threshold) = (stopping.max_iter, stopping.tol / 100.0);
+    let mut stalls = 0;
     Workspace::with(|workspace| {
         loop {
             workspace.select(&set);
@@ -53,7 +57,7 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
                 point.padded_mut(0),
                 solver.members().map(|(slot, weight)| (weight, vectors.padded(slot))),
             );
-            let progressed = set.candidates.is_empty() | workspace.harvest(&mut set);
+            let progressed = workspace.harvest(&mut set);
 
             centred.products(point.view(), &mut scores, run)?;
             let scores = scores.padded_mut(0);
@@ -62,12 +66,18 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
             let level: f64 =
                 set.members.iter().map(|&(member, weight)| weight * scores[member]).sum();
             scores.iter_mut().for_each(|score| *score -= level);
+            let drift = set.members.iter().fold(0.0, |most, member| scores[member.0].max(most));
             set.choose(scores, count, 2.0 * threshold);
-            if set.candidates.is_empty() || !progressed {
-                if steps == 0 && !set.candidates.is_empty() {
+            if set.candidates.is_empty() && drift <= 2.0 * threshold {
+                return Result::Ok(());
+            }
+            // A nearly dependent sample leaves rounding errors, which the next round clears.
+            stalls = if progressed { 0 } else { stalls + 1 };
+            if stalls == MOST_STALLS {
+                if steps == 0 {
                     run.note_early_stop();
                 }
-                return Result::Ok(());
+                return Ok(());
             }
         }
     })?;

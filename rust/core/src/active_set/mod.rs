@@ -71,6 +71,7 @@ pub(crate) struct Solver {
     face: Face,
     /// The weights of the current feasible point, in the order of the passive set.
     weights: Vec<f64>,
+    /// The columns that could not enter this face. They stay closed until it changes.
     refused: Vec<usize>,
     /// The members that have left since the face was last built afresh.
     removals: usize,
@@ -244,6 +245,7 @@ fn solve_with<S: Simd>(
     steps: &mut usize,
     run: &Run,
 ) -> Result<Outcome> {
+    solver.refused.drain(..).for_each(|column| solver.face.set_open(column, true));
     if !solver.resume(simd, problem, reuse)? {
         solver.begin(simd, problem, start, run)?;
     }
@@ -268,7 +270,6 @@ fn solve_with<S: Simd>(
             solver.refused.push(column);
         }
     };
-    solver.refused.drain(..).for_each(|column| solver.face.set_open(column, true));
     if !problem.simplices.is_empty() {
         solver.face.balance(problem);
         solver.weights.copy_from_slice(solver.face.weights());

@@ -18,14 +18,7 @@ pub fn generators_of_sets(
     stopping: Stopping,
     run: &Run,
 ) -> Result<Vec<Array2<f64>>> {
-    run.map(sets.iter().enumerate(), |(index, &(set, rank))| {
-        let generators = generators(set, rank, stopping, run)?;
-        ensure(generators.nrows() > 0, || {
-            format!("set {index} is all zeros, so it has no direction")
-        })?;
-        run.advance(1);
-        Ok(generators)
-    })
+    run.map(sets, |&(set, rank)| generators(set, rank, stopping, run).inspect(|_| run.advance(1)))
 }
 
 fn generators(set: Samples, rank: usize, stopping: Stopping, run: &Run) -> Result<Array2<f64>> {
@@ -65,23 +58,23 @@ fn generators(set: Samples, rank: usize, stopping: Stopping, run: &Run) -> Resul
             .chain(negative.iter().map(|&at| -sample[at - features]));
         halves.enumerate().for_each(|(at, entry)| direction[at] = entry.max(0.0) as f32);
     }
-    let distinct: Vec<usize> = (0..keyed.len())
-        .filter(|&row| row == 0 || directions.row(row) != directions.row(row - 1))
-        .collect();
-    let components = if distinct.len() <= rank {
-        directions.array_view().select(ndarray::Axis(0), &distinct).mapv(f64::from)
-    } else {
-        factorise(directions.array_view(), rank, stopping, &|| {}, run)?.components
-    };
+    // A repeated frame adds nothing to a cone, so it gets no more weight in the factorisation.
+    let mut distinct = 0;
+    for row in 0..keyed.len() {
+        if row == 0 || directions.row(row) != directions.row(distinct - 1) {
+            directions.copy_row(row, distinct);
+            distinct += 1;
+        }
+    }
+    directions.truncate(distinct);
+    ensure(distinct > 0, || "a set is all zeros, so it has no direction".into())?;
+    let components =
+        factorise(directions.array_view(), rank.min(distinct), stopping, &|| {}, run)?.components;
 
-    let lengths = components.rows().into_iter().map(|row| (row, row.dot(&row).sqrt()));
-    let used: Vec<_> = lengths.filter(|&(_, length)| length > 0.0).collect();
+    let used: Vec<_> = components.rows().into_iter().filter(|row| row.sum() > 0.0).collect();
     let mut generators = Array2::zeros((used.len(), width));
-    for (mut generator, (component, length)) in generators.rows_mut().into_iter().zip(used) {
-        columns
-            .iter()
-            .zip(component)
-            .for_each(|(&column, entry)| generator[column] = entry / length);
+    for (mut generator, component) in generators.rows_mut().into_iter().zip(used) {
+        columns.iter().zip(component).for_each(|(&column, &entry)| generator[column] = entry);
     }
     Ok(generators)
 }

@@ -163,9 +163,7 @@ impl<T: Real> Side<T> {
         for panel in &self.panels {
             copy_columns(&panel.ahead, &mut self.factor, panel.columns.clone());
             for (row, sums) in self.gram.padded_rows_mut().enumerate() {
-                sums.iter_mut()
-                    .zip(panel.gram.row(row))
-                    .for_each(|(sum, &part)| *sum = *sum + part);
+                sums.iter_mut().zip(panel.gram.row(row)).for_each(|(sum, &part)| *sum += part);
             }
         }
         Ok(errors.iter().sum())

@@ -72,7 +72,7 @@ impl Polytope<'_> {
                 .map(|&(member, weight)| weight * (products[member] + scores[member]));
             let total_weight: f64 = set.members.iter().map(|member| member.1).sum();
             let gain: f64 = gains.sum();
-            let length = (search.state.target_length.powi(2) - gain).max(0.0).sqrt();
+            let length = (search.state.target_square - gain).max(0.0).sqrt();
             if outcome == Outcome::Optimal
                 && length > TRUSTED_DISTANCE * (search.state.target_length + total_weight)
             {

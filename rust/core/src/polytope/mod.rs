@@ -42,6 +42,7 @@ pub struct Projection {
     member_gram: Vec<f64>,
     /// Whether the search has taken a round by the samples themselves.
     is_priced: bool,
+    target_square: f64,
     target_length: f64,
     /// The most by which each of `products` is off, beyond rounding in float64.
     product_error: f64,
@@ -129,6 +130,7 @@ impl Polytope<'_> {
             products: None,
             member_gram,
             is_priced: false,
+            target_square: square,
             target_length: length,
             product_error: error * length,
             is_finished: false,

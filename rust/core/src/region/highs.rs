@@ -120,14 +120,18 @@ impl<'a> Highs<'a> {
 
     pub fn solve(&mut self, programme: &LinearProgramme) -> Result<Solution> {
         // The programme comes scaled, and HiGHS's own scaling takes a sixth of the time. It is
-        // turned on only if a solve fails without it.
-        self.solve_with(programme, c"0").or_else(|_| self.solve_with(programme, c"2"))
+        // turned on only if a solve fails without it. If that ends a little outside the tolerances,
+        // which HiGHS calls unknown, the caller's certificate judges the solution.
+        self.solve_with(programme, c"0", &[MODEL_STATUS_OPTIMAL]).or_else(|_| {
+            self.solve_with(programme, c"2", &[MODEL_STATUS_OPTIMAL, MODEL_STATUS_UNKNOWN])
+        })
     }
 
     fn solve_with(
         &mut self,
         programme: &LinearProgramme,
         scale_strategy: &CStr,
+        accepted: &[HighsInt],
     ) -> Result<Solution> {
         self.run.check()?;
         self.set(c"simplex_scale_strategy", scale_strategy)?;
@@ -160,7 +164,7 @@ impl<'a> Highs<'a> {
             checked(passed, "read the programme")?;
             checked(Highs_run(instance), "solve the programme")?;
             let status = Highs_getModelStatus(instance);
-            if status != MODEL_STATUS_OPTIMAL {
+            if !accepted.contains(&status) {
                 return Err(Error::Solver(format!("HiGHS ended with model status {status}")));
             }
             let (values, duals) = (solution.values.as_mut_ptr(), solution.duals.as_mut_ptr());

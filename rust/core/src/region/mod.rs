@@ -57,7 +57,7 @@ pub struct Separation {
     /// The rounds taken in this stage, and whether the last one gained anything.
     rounds: usize,
     progressed: bool,
-    /// The distance from the query to the farthest sample of the working set.
+    /// The size of the working set, to which tolerances are relative.
     radius: f64,
     programme: Programme,
 }

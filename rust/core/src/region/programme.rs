@@ -8,12 +8,14 @@ use super::highs::{Highs, LinearProgramme, Solution};
 use super::{Region, Separation, Stage};
 use crate::driver::{ClassModel, Search};
 use crate::matrix::Matrix;
-use crate::simd::{dot, vectorised};
+use crate::simd::{dot, norm, vectorised};
 use crate::working_set::Workspace;
-use crate::{Result, Run};
+use crate::{Error, Result, Run};
 
 /// The relative gap between the bounds that counts as closed.
 const CERTIFIED_GAP: f64 = 1e-9;
+/// HiGHS's tolerances may leave a wider one, but one this wide beside the data is reported.
+const PROMISED_GAP: f64 = 1e-7;
 /// The weights that are freed at a time: some for each member, and at first a share of all.
 const COLUMNS_A_MEMBER: usize = 3;
 const COORDINATES_A_COLUMN: usize = 200;
@@ -129,6 +131,9 @@ impl<'a> Simplex<'a> {
             state.slopes[coordinate] = value.clamp(self.least_slope(coordinate), 1.0);
         }
         let total: f64 = duals.iter().map(|dual| dual.min(0.0)).sum();
+        if total >= 0.0 {
+            return Err(Error::Solver("HiGHS gave no dual solution".into()));
+        }
         let weights =
             state.programme.samples.iter().zip(duals).map(|(&sample, dual)| (sample, dual / total));
         state.set.members = weights.filter(|member| member.1 > 0.0).collect();
@@ -163,6 +168,7 @@ impl Stage for Simplex<'_> {
                 COLUMNS_A_MEMBER * state.set.members.len() + query.len() / COORDINATES_A_COLUMN;
         }
         self.load_rows(state, query)?;
+        state.radius = norm(&self.spreads);
         let costs = state.residual.clone();
         for (coordinate, slope) in
             state.slopes.iter_mut().enumerate().filter(|&(at, _)| costs[at] != 0.0)
@@ -180,15 +186,19 @@ impl Stage for Simplex<'_> {
         }
     }
 
-    fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], _: &Run) -> bool {
+    fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], run: &Run) -> bool {
         let gap = search.upper - search.state.margin;
         if gap <= CERTIFIED_GAP * search.upper {
             return false;
         }
-        let Separation { set, programme, .. } = &mut search.state;
+        let Separation { set, programme, radius, .. } = &mut search.state;
         programme.samples.iter().for_each(|&sample| scores[sample] = f64::MIN);
         let violation = set.choose(scores, self.region.hull.samples.count(), -gap).1;
         programme.samples.extend(&set.candidates);
-        violation > CERTIFIED_GAP / 2.0 * search.upper
+        let goes_on = violation > CERTIFIED_GAP / 2.0 * search.upper;
+        if !goes_on && gap > PROMISED_GAP * (search.upper + *radius) {
+            run.note_early_stop();
+        }
+        goes_on
     }
 }

@@ -1,0 +1,83 @@
+//! The four kernels, each on a grid of sizes, on one thread.
+
+use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
+use ndarray::{Array1, Array2};
+use nearhull_core::cones::{SpannedCone, angles};
+use nearhull_core::polytope::{Polytope, Prepared, Shape, nnls};
+use nearhull_core::region::{Metric, Region};
+use nearhull_core::{Run, Samples, Stopping, nmf};
+
+/// Non-negative rows near a cone of low rank, as features are.
+fn rows(count: usize, features: usize, seed: u64) -> Array2<f64> {
+    const RANK: usize = 20;
+    let random = |shape, seed| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        Array2::from_shape_simple_fn(shape, || rng.f64().powi(3))
+    };
+    random((count, RANK), seed).dot(&random((RANK, features), 0)) + random((count, features), seed)
+}
+
+fn samples(rows: &Array2<f64>) -> Samples<'_> {
+    Samples::F64(rows.view())
+}
+
+fn least_squares(criterion: &mut Criterion) {
+    for (features, columns, sides) in
+        [(20, 10, 1), (256, 700, 1), (1024, 30, 1000), (256, 700, 500)]
+    {
+        let (matrix, targets) = (rows(columns, features, 1), rows(sides, features, 2));
+        let (matrix, targets) = (samples(&matrix).transposed(), samples(&targets).transposed());
+        let id = BenchmarkId::new("nnls", format!("{features}x{columns}, {sides} right sides"));
+        criterion.bench_with_input(id, &Run::sequential(), |bencher, run| {
+            bencher.iter(|| {
+                let (mut solutions, mut norms) =
+                    (Array2::zeros((columns, sides)), Array1::zeros(sides));
+                nnls(matrix, targets, Stopping::EXACT, solutions.view_mut(), norms.view_mut(), run)
+                    .unwrap();
+                norms
+            });
+        });
+    }
+}
+
+fn factorisation(criterion: &mut Criterion) {
+    for (count, features, rank) in [(41, 2048, 7), (205, 1024, 30), (1400, 1024, 30)] {
+        let data = rows(count, features, 1).mapv(|entry| entry as f32);
+        let id = BenchmarkId::new("nmf", format!("{features}x{count}, rank {rank}"));
+        let stopping = Stopping { tol: 3e-5, max_iter: 2000 };
+        criterion.bench_with_input(id, &Run::sequential(), |bencher, run| {
+            bencher.iter(|| nmf::factorise(data.view(), rank, stopping, &|| {}, run).unwrap());
+        });
+    }
+}
+
+fn cone_angles(criterion: &mut Criterion) {
+    for (features, class, query) in [(64, 12, 7), (2048, 30, 7), (2048, 30, 30)] {
+        let run = Run::sequential();
+        let cone = SpannedCone::new(samples(&rows(class, features, 1)), &run).unwrap();
+        let id = BenchmarkId::new("cone angles", format!("{features}, {class} against {query}"));
+        criterion.bench_with_input(id, &rows(query, features, 2), |bencher, other| {
+            bencher.iter(|| angles(&cone, samples(other), Stopping::EXACT, &run).unwrap());
+        });
+    }
+}
+
+fn linear_programme(criterion: &mut Criterion) {
+    for (features, count, extended) in [(256, 700, false), (256, 700, true), (4096, 36, false)] {
+        let (class, run) = (rows(count, features, 1), Run::sequential());
+        let prepared = Prepared::new("class", samples(&class), Shape::Hull, true, &run).unwrap();
+        let vertex = class.mean_axis(ndarray::Axis(0)).unwrap().to_vec();
+        let hull = Polytope { samples: samples(&class), prepared: &prepared };
+        let region = Region { hull, vertex: &vertex, extended, metric: Metric::L1 };
+        let id = BenchmarkId::new(
+            if extended { "EPCCR" } else { "PCCR" },
+            format!("{features}x{count}"),
+        );
+        criterion.bench_with_input(id, &rows(1, features, 2), |bencher, query| {
+            bencher.iter(|| region.separator(samples(query), Stopping::EXACT, &run).unwrap());
+        });
+    }
+}
+
+criterion_group!(kernels, least_squares, factorisation, cone_angles, linear_programme);
+criterion_main!(kernels);
