@@ -14,8 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from .._arrays import as_count
 from .._extras import require
-from ._checks import check_count, check_positive
+from .._job import blocks
+from ._checks import check_positive
 from ._inputs import Images, Rows
 
 if TYPE_CHECKING:
@@ -98,8 +100,7 @@ class Backbone:
         torch = require("torch", "images")
         if batch_size is None:
             batch_size = _CPU_BATCH_SIZE if device.type == "cpu" else _GPU_BATCH_SIZE
-        indices = range(len(images))
-        batches = [indices[start : start + batch_size] for start in indices[::batch_size]]
+        batches = blocks(len(images), batch_size)
         rows = np.empty((len(images), self.n_features), dtype=np.float32)
         self.network.to(device)
         with (
@@ -241,7 +242,7 @@ def _load_file(network: Any, weights: str | os.PathLike[str], model: str) -> Non
 def _check_preprocessing(config: Any) -> dict[str, Any]:
     """Return the six settings of timm's evaluation transform as JSON values, and no others."""
     try:
-        size = [check_count("input_size", side) for side in config["input_size"]]
+        size = [as_count(side, "input_size") for side in config["input_size"]]
         mean = [float(value) for value in config["mean"]]
         std = [check_positive("std", value) for value in config["std"]]
         crop_pct = check_positive("crop_pct", config["crop_pct"])

@@ -1,17 +1,10 @@
 """Checks of the parameters that the image estimators share."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
-
-
-def check_count(name: str, value: Any) -> int:
-    """Return `value`, which must be a positive integer."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a positive integer, got {value!r}.")
-    return int(value)
 
 
 def check_positive(name: str, value: Any) -> float:

@@ -8,8 +8,8 @@ from typing import Any
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._arrays import as_count
 from ._backbone import Backbone, choose_device
-from ._checks import check_count
 from ._inputs import Images, Rows
 
 
@@ -101,7 +101,7 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         return images.grouping.split(rows)
 
     def _batch_size(self) -> int | None:
-        return None if self.batch_size is None else check_count("batch_size", self.batch_size)
+        return None if self.batch_size is None else as_count(self.batch_size, "batch_size")
 
     def _export(self) -> dict[str, Any]:
         check_is_fitted(self)

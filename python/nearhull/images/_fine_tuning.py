@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from .._arrays import as_count, as_labels
 from ._backbone import Backbone, choose_device
-from ._checks import check_count, check_positive
+from ._checks import check_positive
 from ._inputs import Grouping, Images, Rows, read_features
 from ._training import Schedule, train
 
@@ -199,9 +200,9 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         if self.model is None and (self.layers == "all" or self.weights is not None):
             raise ValueError("layers='all' and weights need a backbone, but model is None.")
         return Schedule(
-            n_hidden=check_count("n_hidden", self.n_hidden),
-            epochs=check_count("epochs", self.epochs),
-            batch_size=check_count("batch_size", self.batch_size),
+            n_hidden=as_count(self.n_hidden, "n_hidden"),
+            epochs=as_count(self.epochs, "epochs"),
+            batch_size=as_count(self.batch_size, "batch_size"),
             learning_rate=check_positive("learning_rate", self.learning_rate),
             backbone_learning_rate=check_positive(
                 "backbone_learning_rate", self.backbone_learning_rate
@@ -261,17 +262,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
 
 def _encode(y: ArrayLike, grouping: Grouping) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """Return the classes, and each row's index into them."""
-    labels = column_or_1d(y, warn=True)
-    if len(labels) != len(grouping.sizes):
-        kind = "sets" if grouping.in_sets else "samples"
-        raise ValueError(f"X has {len(grouping.sizes)} {kind}, but y has {len(labels)} labels.")
-    # scikit-learn's own check warns when most classes have one label, which is usual here.
-    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
-        raise ValueError("y must hold class labels, not NaN, infinite or continuous values.")
-    try:
-        classes, targets = np.unique(labels, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"The labels in y must be all text or all numbers: {error}.") from error
+    classes, targets = np.unique(as_labels(y, len(grouping.sizes)), return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"A softmax needs two classes or more, but y has one class: {classes[0]}.")
     return classes, np.repeat(targets, grouping.sizes)

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
+from .._arrays import as_count
 from .._extras import require
-from ._checks import check_count, check_flag
+from ._checks import check_flag
 from ._inputs import Images, Rows
 
 
@@ -106,4 +107,4 @@ def _check_size(size: Any) -> tuple[int, int]:
     sides = size if isinstance(size, tuple | list) else (size, size)
     if len(sides) != 2:
         raise ValueError(f"size must be an integer or (height, width), got {size!r}.")
-    return check_count("size", sides[0]), check_count("size", sides[1])
+    return as_count(sides[0], "size"), as_count(sides[1], "size")
