@@ -1,0 +1,233 @@
+"""`RejectUnknown` keeps its false-reject rate, and says so when it cannot."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+
+from nearhull import MutualConvexCone, MutualSubspace, NearestConvexHull, RejectUnknown
+from nearhull.unknown.conformal import conformal_quantile
+from support import chosen, data_for, sampler, sets, vectors
+
+RATE = 0.1
+
+
+def hulls(rate=RATE, **options):
+    return RejectUnknown(NearestConvexHull(), rate, **options)
+
+
+def rejected(model, queries):
+    return np.mean(model.predict(queries) == -1)
+
+
+def rows(draw, sizes):
+    """As many rows of each class as `sizes` says, and their labels."""
+    X = np.vstack([draw(label, size) for label, size in enumerate(sizes)])
+    return X, np.repeat(np.arange(len(sizes)), sizes)
+
+
+def mean_over_draws(measure, classes, draws=20):
+    return np.mean([measure(sampler(classes, seed=seed)) for seed in range(draws)], axis=0)
+
+
+def assert_near_the_rate(rates):
+    """Folds are smaller than the gallery, so the rate may be lower than asked."""
+    assert np.min(rates) >= 0.2 * RATE and np.max(rates) <= 1.3 * RATE
+
+
+def test_every_classifier_rejects_strangers_and_accepts_its_own(model):
+    X, y, queries, truth = data_for(model, classes=5, each=10, queries=10)
+    for row in np.flatnonzero(truth == 4):
+        queries[row] *= np.tile([3, 0], 12)
+    rejecting = RejectUnknown(model, RATE).fit(chosen(X, y < 4), y[y < 4])
+    predicted, scores = rejecting.predict(queries), rejecting.score_samples(queries)
+    assert np.mean(predicted[truth == 4] == -1) >= 0.9
+    assert np.mean((predicted == truth)[truth < 4]) >= 0.7
+    np.testing.assert_array_equal(predicted == -1, scores < rejecting.threshold_)
+    answers = rejecting.explain(queries)
+    assert [answer.label for answer in answers] == predicted.tolist()
+    assert [answer.nearest for answer in answers] == rejecting.distances(queries).argmin(1).tolist()
+    assert not hasattr(model, "gallery_")
+
+
+@pytest.mark.parametrize(("count", "rank"), [(9, 9), (19, 18), (24, 23), (99, 90)])
+def test_the_threshold_is_the_conformal_quantile(count, rank, rng):
+    scores = rng.permutation(count) + 1.0
+    assert conformal_quantile(scores, np.arange(count), RATE) == rank
+    copies = np.r_[np.arange(count), [0] * 50]
+    assert conformal_quantile(scores[copies], copies, RATE) == rank
+
+
+@pytest.mark.parametrize("classes", [1, 2, 6])
+def test_the_rate_holds(classes):
+    def measure(draw):
+        return rejected(hulls().fit(*rows(draw, [40] * classes)), rows(draw, [100] * classes)[0])
+
+    assert_near_the_rate(mean_over_draws(measure, classes))
+
+
+def test_the_rate_holds_for_thin_classes_beside_thick_ones():
+    def measure(draw):
+        model = hulls().fit(*rows(draw, [1] * 5 + [3] * 5 + [30] * 10))
+        queries, truth = rows(draw, [20] * 20)
+        return [rejected(model, part) for part in np.split(queries, truth.searchsorted([5, 10]))]
+
+    assert_near_the_rate(mean_over_draws(measure, 20))
+
+
+def test_the_frames_of_a_track_are_held_out_together(rng):
+    def measure(draw):
+        X, y = rows(draw, [15] * 3)
+        X, y, tracks = (part.repeat(5, axis=0) for part in (X, y, np.arange(45)))
+        X += 1e-3 * rng.normal(size=X.shape)
+        queries = rows(draw, [50] * 3)[0]
+        return [rejected(hulls().fit(X, y, groups), queries) for groups in (tracks, None)]
+
+    grouped, ungrouped = mean_over_draws(measure, 3)
+    assert_near_the_rate(grouped)
+    assert ungrouped > 0.9
+
+
+@pytest.mark.parametrize("kind", [MutualSubspace, MutualConvexCone])
+def test_the_rate_holds_for_queries_shorter_and_longer_than_the_tracks(kind):
+    def measure(draw):
+        y, truth = np.arange(4).repeat(8), np.arange(4).repeat(15)
+        model = RejectUnknown(kind(4, 3), RATE).fit([draw(label, 6) for label in y], y)
+        return [rejected(model, [draw(c, length) for c in truth]) for length in (1, 2, 3, 6, 25)]
+
+    rates = mean_over_draws(measure, 4, draws=25)
+    assert 0 < rates.max() <= 1.3 * RATE
+
+
+def test_one_photo_a_class_is_calibrated_by_separate_queries():
+    def measure(draw):
+        model = hulls().fit(*rows(draw, [1] * 10)).calibrate(*rows(draw, [3] * 10))
+        return rejected(model, rows(draw, [30] * 10)[0])
+
+    assert_near_the_rate(mean_over_draws(measure, 10, draws=40))
+
+
+def test_one_track_a_class_is_calibrated_by_separate_queries():
+    X, y, queries, truth = sets(classes=6, each=1, queries=6)
+    model = RejectUnknown(MutualSubspace(), RATE).fit(X[:5], y[:5])
+    model.calibrate(chosen(queries, truth < 5), truth[truth < 5])
+    assert rejected(model, chosen(queries, truth == 5)) == 1
+    assert model.predict(X[:5]).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_too_little_data_says_how_much_is_needed_and_the_ways_out():
+    X, y, queries, truth = vectors(each=2)
+    model, cause = hulls(0.05).fit(X, y), r"needs 19 .* there are {}\..*calibrate.*threshold="
+    with pytest.raises(ValueError, match=cause.format(8)):
+        model.predict(queries)
+    with pytest.raises(ValueError, match=cause.format(12)):
+        model.calibrate(queries, truth)
+    with pytest.raises(ValueError, match=cause.format(4)):
+        model.calibrate(queries.repeat(9, axis=0), truth.repeat(9), groups=truth.repeat(9))
+    assert model.enroll(queries, truth).predict(X).tolist() == y.tolist()
+
+
+def test_a_threshold_by_hand_needs_no_calibration():
+    model = hulls(threshold=-2.0).fit([[0.0]], [5])
+    assert model.predict([[1.9], [2.1]]).tolist() == [5, -1] and model.threshold_ == -2
+    assert model.set_params(threshold=-3).predict([[2.1]]).tolist() == [5]
+    with pytest.raises(ValueError, match="by hand"):
+        model.calibrate([[1.0]], [5])
+
+
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_enrolling_and_forgetting_equal_a_fresh_fit(model, has_groups):
+    X, y, queries, _ = data_for(model, each=6)
+    groups = np.arange(24) % 12 if has_groups else np.full(24, None)
+
+    def part(mask):
+        return chosen(X, mask), y[mask], groups[mask] if has_groups else None
+
+    late = (y == 1) | (np.arange(24) >= 16)
+    grown = RejectUnknown(model, 0.2).enroll(*part(~late)).enroll(*part(late))
+    fresh = RejectUnknown(model, 0.2).fit(*part(y >= 0))
+    np.testing.assert_array_equal(grown.score_samples(queries), fresh.score_samples(queries))
+    assert grown.threshold_ == fresh.threshold_
+    assert grown.forget(2).threshold_ == fresh.fit(*part(y != 2)).threshold_
+
+
+def test_the_rate_holds_after_enrolling_one_photo_and_forgetting():
+    def measure(draw):
+        model = hulls().fit(*rows(draw, [20] * 8)).enroll(draw(8, 1), [8])
+        newcomer = rejected(model, draw(8, 100))
+        return newcomer, rejected(model.forget(7), rows(draw, [30] * 7)[0])
+
+    assert_near_the_rate(mean_over_draws(measure, 9, draws=40))
+
+
+def test_a_failed_call_changes_nothing():
+    X, y, queries, truth = vectors(each=3)
+    model = hulls().fit(X[:-1], y[:-1])
+    expected = model.score_samples(queries), model.threshold_
+    for call, cause in [
+        (lambda: model.forget(0), "without the class 0, too little data"),
+        (lambda: model.enroll(queries, truth - 1), "-1 is a class"),
+        (lambda: model.enroll(queries, truth, groups=[1]), "groups must have shape"),
+        (lambda: model.calibrate(queries, truth + 1), "4 is not a class"),
+        (lambda: model.fit(X * np.nan, y), "NaN"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            call()
+        np.testing.assert_equal((model.score_samples(queries), model.threshold_), expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "given", "unknown"),
+    [
+        (["a", "b"], None, "unknown"),
+        (np.array(["a", "b"], object), None, "unknown"),
+        (np.uint8([0, 255]), None, -1),
+        (np.uint64([0, 2**63 + 1]), None, -1),
+        ([False, True], None, -1),
+        ([-1, 1], 0, 0),
+        ([0, 1], "stranger", "stranger"),
+        (["a", "b"], -1, -1),
+    ],
+)
+def test_the_unknown_label(labels, given, unknown):
+    model = hulls(unknown_label=given, threshold=-1).fit([[0], [9]], labels)
+    assert model.predict([[0], [9], [90]]).tolist() == [*np.asarray(labels).tolist(), unknown]
+    assert model.unknown_label_ == unknown
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "cause"),
+    [
+        (hulls(), ["unknown", "b"], "choose another unknown_label"),
+        (hulls(unknown_label=[1]), [0, 1], "one value"),
+        (hulls(0), [0, 1], "false_reject_rate"),
+        (hulls("5%"), [0, 1], "false_reject_rate"),
+        (hulls(threshold=np.nan), [0, 1], "threshold"),
+        (RejectUnknown(KNeighborsClassifier()), [0, 1], "nearhull classifier"),
+    ],
+)
+def test_bad_settings(model, labels, cause):
+    with pytest.raises(ValueError, match=cause):
+        model.fit([[0], [9]], labels)
+
+
+def test_it_is_a_scikit_learn_estimator():
+    X, y, queries, truth = vectors()
+    frame = pytest.importorskip("pandas").DataFrame(X).add_prefix("pixel ")
+    assert hulls().fit(frame, y).score(frame, y) == 1
+    grid = {"rejectunknown__estimator__tol": [1e-9, 1e-6]}
+    search = GridSearchCV(make_pipeline(Normalizer(), hulls()), grid, cv=3, error_score="raise")
+    best = search.fit(X, y).best_estimator_
+    assert best.score(queries, truth) >= 0.75
+    copy = pickle.loads(pickle.dumps(best))
+    np.testing.assert_array_equal(copy.score_samples(queries), best.score_samples(queries))
+    with pytest.raises(NotFittedError):
+        clone(best[-1]).predict(queries)
+    with pytest.raises(NotFittedError, match="fit again"):
+        best[-1].set_params(false_reject_rate=0.3).predict(queries)
