@@ -53,7 +53,7 @@ images-test: $(IMAGES)/ready wheel
 
 reproduce: $(IMAGES)/ready wheel
 	$(IMAGES)/bin/python -m pip install --quiet --no-deps --force-reinstall dist/*.whl
-	$(UNPINNED) $(IMAGES)/bin/python benches/reproduce.py $(ARGS)
+	$(UNPINNED) OMP_NUM_THREADS=1 $(IMAGES)/bin/python benches/reproduce.py $(ARGS)
 
 release-check: wheel
 	tools/check-install.sh wheel sdist git oldest processors

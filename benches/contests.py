@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import peers
-from datasets import Array, Split
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier
-from timing import race
 
 import nearhull as nh
+import peers
+from datasets import Array, Split
+from timing import race
 
 # A job also meets its target when it is this near to its floor.
 NEAR_FLOOR = 1.5
@@ -71,7 +71,7 @@ def _fastest_right(times: dict[str, float], residuals: dict[str, Array], B: Arra
 
 
 def single_nnls(name: str, A: Array, B: Array) -> Result:
-    """One call for each column of `B`. SPAMS gets Fortran order for free, and we get `A` as it is."""
+    """One call for each column of `B`. Peers get the memory order that suits them for free."""
     columns, F = list(np.ascontiguousarray(B.T)), np.asfortranarray(A)
     solvers: dict[str, Callable[[Array], Any]] = {
         "ours": lambda b: nh.nnls(A, b, n_jobs=1)[0],
@@ -212,7 +212,7 @@ def regions(
 
 
 def factorisations(name: str, X: Array, rank: int) -> Iterator[Result]:
-    """With default settings, and stopped within 0.1% of default scikit-learn's error. In float32."""
+    """In float32: by default, and stopped within 0.1% of default scikit-learn's error."""
     X = np.ascontiguousarray(X, np.float32)
 
     def error(factors: tuple[Any, Array]) -> float:

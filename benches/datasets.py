@@ -121,7 +121,7 @@ def multi_pie(seed: int) -> Split:
 
 
 def open_sets(split: Split, known: int, rows: int | None, draws: int) -> Iterator[Split]:
-    """Draws of `known` random classes, each with its first `rows` rows. All test rows are queried."""
+    """Draws of `known` random classes, each with its first `rows` rows. All test rows are asked."""
     rng = np.random.default_rng(0)
     for _ in range(draws):
         classes = rng.choice(np.unique(split.y), known, replace=False)

@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.optimize
-import timing
-from datasets import Array
-from scale import blobs
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import NMF
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import Normalizer, normalize
-from timing import duration, publish, race, table
 
 import nearhull as nh
+import timing
+from datasets import Array
 from nearhull._baselines import baselines
+from scale import blobs
+from timing import duration, publish, race, table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import oracles

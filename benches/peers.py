@@ -11,10 +11,11 @@ import highspy
 import numpy as np
 import scipy.optimize
 import scipy.sparse
-from datasets import Array
 from numpy._core._multiarray_umath import __cpu_features__
 from sklearn.decomposition import NMF
 from sklearn.linear_model import ElasticNet
+
+from datasets import Array
 
 # SPAMS bundles an old OpenBLAS that does not know new processors. NumPy's has loaded by now.
 if __cpu_features__.get("AVX512_SKX"):
@@ -57,7 +58,7 @@ def daqp_nnls(A: Array, B: Array) -> Array:
 
 
 def coordinate_descent(A: Array, b: Array) -> Array:
-    """scikit-learn's, with no penalty to speak of. Its gap never closes then, so sweeps are fixed."""
+    """scikit-learn's, with no penalty to speak of. Its gap cannot close, so sweeps are fixed."""
     model = ElasticNet(1e-14, l1_ratio=1, positive=True, fit_intercept=False, tol=0, max_iter=25)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

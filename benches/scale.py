@@ -1,4 +1,4 @@
-"""How time and peak memory grow, for docs/performance.md. Each case runs in a process of its own."""
+"""How time and peak memory grow, for docs/performance.md. Each case has a process of its own."""
 
 import multiprocessing
 import re
@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets import Array
 from sklearn.base import clone
-from timing import duration, publish, table
 
 import nearhull as nh
+from datasets import Array
+from timing import duration, publish, table
 
 USUAL = {"samples": 100, "classes": 10, "features": 256, "queries": 500}
 FRAMES = 20
@@ -91,7 +91,7 @@ def _discriminant_fit() -> list[str]:
     theirs = time.perf_counter() - fitted
     return [
         "CMCM `fit`: 129 classes x 120 x 1,024, 20 generators",
-        f"{duration(fitted - start)}, and {duration(theirs)} for scikit-learn's 129 factorisations alone",
+        f"{duration(fitted - start)}, and {duration(theirs)} for scikit-learn's NMFs alone",
     ]
 
 

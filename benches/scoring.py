@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from datasets import Split
 from sklearn.base import clone
+
+from datasets import Split
 from timing import duration
 
 

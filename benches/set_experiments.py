@@ -6,16 +6,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile
 
-import datasets
 import matplotlib.pyplot as plt
 import numpy as np
-from datasets import Array, Split
-from scoring import accuracies, scored, spread
-from timing import DOCS, table
 
+import datasets
 import nearhull as nh
+from datasets import Array, Split
 from nearhull._baselines import baselines
 from nearhull.images import CNNFeatures, FineTunedCNN, PixelFeatures, load_image_sets
+from scoring import accuracies, scored, spread
+from timing import DOCS, table
 
 SEEDS = range(10)
 

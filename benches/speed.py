@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-import contests
-import datasets
 import matplotlib.pyplot as plt
 import numpy as np
+
+import contests
+import datasets
+import nearhull as nh
 import peers
 from contests import Result
 from datasets import Array, Split
 from timing import DOCS, duration, publish, race, table
-
-import nearhull as nh
 
 Contest = tuple[str, Callable[..., Any], tuple[Any, ...]]
 # Batches that take this long on one thread are timed on two as well.
@@ -107,7 +107,7 @@ def main_contests() -> Iterator[Contest]:
 
 
 def other_contests() -> Iterator[Contest]:
-    """Shapes and data that played no part in tuning. They are held to the lowest target of a kind."""
+    """Shapes and data that played no part in tuning. Regions get COIL's targets."""
     rng = np.random.default_rng(1)
     faces, digits = datasets.halves("yaleb", 0), datasets.halves("mfeat_pix", 0)
     spectra, face_sets = datasets.load("jasper_ridge")["X"], datasets.yaleb()

@@ -1,14 +1,11 @@
-"""The experiments of Cevikalp et al. (2021), where a query is one vector, and open-set rejection."""
+"""The experiments of Cevikalp et al. (2021), where a query is one vector, and open sets."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import datasets
 import matplotlib.pyplot as plt
 import numpy as np
-from datasets import Array, Split
 from scipy.linalg import solve_triangular
-from scoring import scored, spread
 from sklearn.base import clone
 from sklearn.metrics import (
     average_precision_score,
@@ -16,10 +13,13 @@ from sklearn.metrics import (
     precision_recall_curve,
     roc_auc_score,
 )
-from timing import DOCS, duration, table
 
+import datasets
 import nearhull as nh
+from datasets import Array, Split
 from nearhull._baselines import baselines
+from scoring import scored, spread
+from timing import DOCS, duration, table
 
 PAPERS_METHODS = ("LS", "AS", "CH", "CC", "LHS", "PCCR", "EPCCR")
 # The paper's accuracies, and then its seconds a query, in that order of methods.

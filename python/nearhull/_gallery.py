@@ -1,14 +1,18 @@
 """The fitted state of a classifier: one immutable snapshot, stored class by class."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Arrays, Floats, Indices, Labels, as_rows, label_kind
+
+Built = TypeVar("Built")
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +110,16 @@ class Gallery:
                 entries[place] = entries[place].joined(entry)
         count = self.n_enrolled + sum(len(entry.samples) for entry in batch.entries)
         return replace(self, classes=classes, entries=tuple(entries), n_enrolled=count), places
+
+    def deferred(self, build: Callable[[], Built]) -> Callable[[], Built]:
+        """`build`, run once: now in a new gallery, but in a revised one by the first query.
+
+        That suits a copy of all classes, which would make a run of enrolments quadratic.
+        """
+        once = cache(build)
+        if self.prepared is None:
+            once()
+        return once
 
     def export(self) -> dict[str, Any]:
         """Plain containers and arrays, without what can be prepared again."""

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from sklearn.exceptions import ConvergenceWarning
@@ -90,10 +91,14 @@ class _SerialBlas:
 
 
 _SERIAL_BLAS = _SerialBlas()
+_CURRENT: ContextVar["Job | None"] = ContextVar("job", default=None)
 
 
 class Job:
-    """A context for one call, which may go to the core and to NumPy several times."""
+    """A context for one call, which may go to the core and to NumPy several times.
+
+    A job inside another leaves the warning to that one.
+    """
 
     def __init__(
         self, n_jobs: int | None, progress: bool = False, total: int | None = None, unit: str = "it"
@@ -104,13 +109,18 @@ class Job:
 
     def __enter__(self) -> "Job":
         _SERIAL_BLAS.acquire()
+        self._outer = _CURRENT.get()
+        _CURRENT.set(self)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        _CURRENT.set(self._outer)
         _SERIAL_BLAS.release()
         if self._bar is not None:
             self._bar.close()
-        if kind is None and (stopped := sum(call.stopped_early for call in self._calls)):
+        if self._outer is not None:
+            self._outer._calls += [call for call in self._calls if call.stopped_early]
+        elif kind is None and (stopped := sum(call.stopped_early for call in self._calls)):
             warn_of_early_stops(stopped)
 
     def call(self, stopping: Stopping, *, counted: bool = False) -> _core.Call:

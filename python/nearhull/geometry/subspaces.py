@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Doubles, Floats, as_count, as_rows, squared_lengths, unit_rows
+from .._arrays import Doubles, Floats, as_count, as_rows, unit_rows
 
 Dimension: TypeAlias = Literal["auto"] | int | float | None
 
@@ -53,25 +53,33 @@ def principal_axes(
     count, features = rows.shape
     if min(count, features) == 0 or dimension == 0:
         return np.empty((0, features)), np.empty(0)
-    scales = np.ones(count)
+    scales: Doubles | float = 1.0
     if count <= features:
         gram = rows @ rows.T
         if unit_length:
-            scales = 1.0 / np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), np.inf))
-            gram *= scales * scales[:, None]
+            lengths = np.sqrt(gram.diagonal())
+            scales = np.divide(1.0, lengths, out=lengths, where=lengths > 0)
+            gram *= np.multiply.outer(scales, scales)
     else:
         scaled = unit_rows(rows) if unit_length else rows
         gram = scaled.T @ scaled
     squares, vectors = np.linalg.eigh(gram)
-    kept = kept_count(squares[::-1].clip(0), dimension)
+    kept = kept_count(squares[::-1], dimension)
     if squares[-kept] > max(TRUSTED_SQUARE * squares[-1], noise**2):
-        values, axes = np.sqrt(squares[::-1][:kept]), vectors.T[::-1][:kept]
+        values, axes = np.sqrt(squares[: -kept - 1 : -1]), vectors.T[: -kept - 1 : -1]
         if count <= features:
-            axes = (axes * scales / values[:, None]) @ rows
-        return np.ascontiguousarray(axes), values
-    _, values, axes = np.linalg.svd(unit_rows(rows) if unit_length else rows, full_matrices=False)
-    kept = int(np.sum(values[:kept] > max(noise, 4 * EPSILON * max(rows.shape) * values[0])))
+            return (axes * scales / values[:, None]) @ rows, values
+        return axes.copy(), values
+    axes, values = _singular_axes(unit_rows(rows) if unit_length else rows, noise)
     return axes[:kept].copy(), values[:kept]
+
+
+def _singular_axes(rows: Doubles, noise: float = 0.0) -> tuple[Doubles, Doubles]:
+    """All right singular vectors above `noise` and rounding error, to full precision."""
+    # LAPACK takes the transpose as it lies in memory.
+    axes, values, _ = np.linalg.svd(rows.T, full_matrices=False)
+    is_real = values > max(noise, 4 * EPSILON * max(rows.shape) * values[0])
+    return axes.T[is_real], values[is_real]
 
 
 def affine_frame(samples: Floats, dimension: int | float | None) -> tuple[Doubles, Doubles]:
@@ -108,9 +116,7 @@ def canonical_angles(A: ArrayLike, B: ArrayLike) -> Doubles:
     for name, rows in (("A", first), ("B", as_rows(B, "B", first.shape[1]))):
         if not rows.any():
             raise ValueError(f"{name} is empty or all zeros, so it has no direction")
-        directions = unit_rows(rows)
-        _, values, axes = np.linalg.svd(directions[squared_lengths(directions) > 0], False)
-        bases.append(axes[values > EPSILON * max(rows.shape) * values[0]])
+        bases.append(_singular_axes(unit_rows(rows))[0])
     smaller, larger = sorted(bases, key=len)
     overlap = smaller @ larger.T
     # Cosines resolve the large angles, and sines the small ones.

@@ -1,6 +1,7 @@
 """The mutual subspace methods, linear and with a Gaussian kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -149,21 +150,12 @@ class MutualSubspace(SetClassifier):
         shared.update(projection=projection, bases=np.vstack(projected), bounds=_bounds(projected))
         return shared
 
-    def _prepare(self, gallery: Gallery, job: Job) -> _Classes:
-        shared = gallery.shared
-        kernel_bases = _kernel_bases(shared) if "gamma" in shared else []
-        if "projection" in shared:
-            return _Classes(shared["bases"], shared["bounds"], kernel_bases)
-        if kernel_bases:
-            return _Classes(
-                np.empty((0, 0)), _bounds([b.coefficients for b in kernel_bases]), kernel_bases
-            )
-        bases = [entry.model["basis"] for entry in gallery.entries]
-        return _Classes(np.concatenate(bases), _bounds(bases), [])
+    def _prepare(self, gallery: Gallery, job: Job) -> Callable[[], _Classes]:
+        return gallery.deferred(partial(_stacked, gallery.entries, gallery.shared))
 
     def _cosines(self, gallery: Gallery, sets: list[Floats], classes: slice) -> list[Doubles]:
         """For each set, the inner products of its basis with those of the classes in a range."""
-        shared, prepared = gallery.shared, gallery.prepared
+        shared, prepared = gallery.shared, gallery.prepared()
         dimension = self._dimension("n_query_components", QUERY_DIMENSION)
         if not prepared.kernel_bases:
             queries = [_basis(frames, dimension) for frames in sets]
@@ -186,7 +178,7 @@ class MutualSubspace(SetClassifier):
     def _set_distances(
         self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
     ) -> Doubles:
-        ranks = np.diff(gallery.prepared.bounds)[classes]
+        ranks = np.diff(gallery.prepared().bounds)[classes]
         bounds = np.r_[0, np.cumsum(ranks)]
 
         def measure(block: range) -> Doubles:
@@ -279,6 +271,17 @@ class OrthogonalMutualSubspace(MutualSubspace):
 
     def _projection(self, axes: Doubles, eigenvalues: Doubles, n_classes: int) -> Doubles:
         return axes / np.sqrt(eigenvalues)[:, None]
+
+
+def _stacked(entries: Sequence[ClassEntry], shared: Arrays) -> _Classes:
+    kernel_bases = _kernel_bases(shared) if "gamma" in shared else []
+    if "projection" in shared:
+        return _Classes(shared["bases"], shared["bounds"], kernel_bases)
+    if kernel_bases:
+        bounds = _bounds([basis.coefficients for basis in kernel_bases])
+        return _Classes(np.empty((0, 0)), bounds, kernel_bases)
+    bases = [entry.model["basis"] for entry in entries]
+    return _Classes(np.concatenate(bases), _bounds(bases), [])
 
 
 def _basis(frames: Floats, dimension: int | float | None) -> Doubles:

@@ -1,6 +1,7 @@
 """Classes as subspaces, affine hulls, balls and disks, whose distances are matrix products."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,14 @@ class _Stack(NamedTuple):
     radii: Doubles
 
 
+def _stack(entries: Sequence[ClassEntry]) -> _Stack:
+    models = [entry.model for entry in entries]
+    rows = np.concatenate([part for m in models for part in (m["origin"][None], m["basis"])])
+    starts = np.cumsum([0, *(1 + len(model["basis"]) for model in models[:-1])])
+    offsets = np.concatenate([frame @ frame[0] for frame in np.split(rows, starts[1:])])
+    return _Stack(rows, starts, offsets, np.array([model["radius"] for model in models]))
+
+
 class _Flats(VectorClassifier):
     """A class is the points ``origin + c @ basis``, within `radius` of the origin.
 
@@ -45,23 +54,13 @@ class _Flats(VectorClassifier):
         """From the squares of the offset from the origin, and of its parts in and off the flat."""
         return np.sqrt(across)
 
-    def _prepare_classes(self, entries: Sequence[ClassEntry], job: Job) -> Sequence[Any]:
-        frames = [np.vstack([entry.model["origin"], entry.model["basis"]]) for entry in entries]
-        return [frame @ frame[0] for frame in frames]
-
-    def _prepare(self, gallery: Gallery, job: Job) -> _Stack:
-        models = [entry.model for entry in gallery.entries]
-        rows = np.concatenate([part for m in models for part in (m["origin"][None], m["basis"])])
-        offsets = [entry.prepared for entry in gallery.entries]
-        starts = np.cumsum([0, *map(len, offsets[:-1])])
-        return _Stack(
-            rows, starts, np.concatenate(offsets), np.array([m["radius"] for m in models])
-        )
+    def _prepare(self, gallery: Gallery, job: Job) -> Callable[[], _Stack]:
+        return gallery.deferred(partial(_stack, gallery.entries))
 
     def _distances(
         self, gallery: Gallery, queries: Floats, nearest_only: bool, job: Job
     ) -> Doubles:
-        stack: _Stack = gallery.prepared
+        stack: _Stack = gallery.prepared()
         origin_squares = stack.offsets[stack.starts]
 
         def measure(block: range) -> Doubles:

@@ -16,6 +16,7 @@ from .._arrays import Doubles, Indices, Labels, as_groups, as_labels, label_kind
 from .._base import GalleryClassifier
 from .._estimator import revising, twin
 from .._explanation import Explanation
+from .._job import Job
 from ..mutual.base import SetClassifier
 from . import conformal
 from .conformal import Known, Thresholds
@@ -111,14 +112,14 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"estimator must be a nearhull classifier, not a {type(self.estimator).__name__}. "
                 "In a pipeline, make RejectUnknown the last step"
             )
-        with revising(self) as draft:
+        with revising(self) as draft, Job(None):
             state = _State(clone(self.estimator).fit(X, y, sample_ids), {})
             draft.state_ = self._calibrated(_with_groups(state, y, groups))
         return self
 
     def enroll(self, X: Any, y: Any, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
         """Add classes, or samples to classes, and calibrate again."""
-        with revising(self) as draft:
+        with revising(self) as draft, Job(None):
             if not hasattr(self, "state_"):
                 draft.fit(X, y, groups, sample_ids)
             else:
@@ -130,7 +131,7 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def forget(self, label: Any) -> "RejectUnknown":
         """Remove a class with its samples and calibration queries, and calibrate again."""
-        with revising(self) as draft:
+        with revising(self) as draft, Job(None):
             state = self._state()
             estimator = twin(state.estimator).forget(label)
             groups = {kept: ids for kept, ids in state.groups.items() if kept != label}
@@ -147,7 +148,7 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         if self.threshold is not None:
             raise ValueError("threshold is set by hand; set it to None to calibrate")
-        with revising(self) as draft:
+        with revising(self) as draft, Job(None):
             state = self._state()
             batch = state.estimator._read_batch(X, y, None, state.estimator._gallery())
             for label in batch.classes.tolist():

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from tqdm.auto import tqdm
 
 from .._arrays import Indices
 from .._base import GalleryClassifier
 from .._estimator import twin
 from .._folds import FOLDS, dealt_folds, group_ranks
 from .._gallery import Batch
+from .._job import Job
 from ..mutual.base import SetClassifier
 from .conformal import Known, Rehearsal, Thresholds, calibrated, groups_needed, query_lengths
 
@@ -125,13 +125,13 @@ def calibration(
         if thinned:
             classes, _, counts = group_ranks(train.y, train.groups)
             settled[classes] = thresholds.table[np.searchsorted(sizes, counts)]
-        bar.update()
+        job.advance(1)
         return Rehearsal(model.distances, test, settled)
 
     thinned = {} if queries else dict(thinned_trials(known, needed))
     rounds, sizes = [*thinned.values(), trials], np.array(list(thinned), np.intp)
     thresholds = Thresholds(sizes, lengths, np.full((len(rounds), len(lengths)), np.inf))
-    with tqdm(total=sum(map(len, rounds)), unit="fold", disable=not estimator.progress) as bar:
+    with Job(estimator.n_jobs, estimator.progress, sum(map(len, rounds)), "fold") as job:
         # A query of a small class may be nearest to a larger one, so those are settled first.
         for row in reversed(range(len(rounds))):
             rehearsals = (rehearsal(trial, row < len(thinned)) for trial in rounds[row])

@@ -8,6 +8,9 @@ use pyo3::prelude::*;
 
 use crate::call::to_python;
 
+/// The core keeps small records for each row, which must fit in memory, and indexes them in 32 bits.
+const LONGEST_SIDE: usize = 100_000_000;
+
 /// An aligned float32 or float64 array of two dimensions, or of one, which is then a column.
 pub enum Floats<'py> {
     F32(PyReadonlyArrayDyn<'py, f32>),
@@ -19,6 +22,11 @@ fn borrow<'py, T: Element>(
 ) -> PyResult<PyReadonlyArrayDyn<'py, T>> {
     if !array.is_aligned() || !(1..=2).contains(&array.ndim()) {
         return Err(PyValueError::new_err("expected an aligned array of one or two dimensions"));
+    }
+    if let Some(side) = array.shape().iter().find(|&&side| side > LONGEST_SIDE) {
+        return Err(PyValueError::new_err(format!(
+            "an array has {side} rows or columns, but the limit is {LONGEST_SIDE}"
+        )));
     }
     Ok(array.try_readonly()?)
 }

@@ -8,11 +8,9 @@
 //! In a simplex, directions start at one member, the anchor, so their weights sum to zero, and
 //! inner products are levelled to be zero at the anchor.
 
-use std::ops::Range;
-
 use pulp::Simd;
 
-use super::{Columns, Member, Problem, ROUNDING};
+use super::{Member, Problem, ROUNDING};
 use crate::Result;
 use crate::matrix::{LANES, Matrix, multiply, padded};
 use crate::simd::{Tagger, add_scaled_with, combine_with, dot_with, lanes, lanes_mut, untag};
@@ -63,74 +61,6 @@ pub(super) struct Face {
     slope: f64,
     /// For `Vectors`: the rounding error in the residual.
     noise: f64,
-}
-
-impl Problem<'_> {
-    #[inline(always)]
-    pub(super) fn count(&self) -> usize {
-        match self.columns {
-            Columns::Gram(matrix) | Columns::Vectors(matrix) => matrix.rows(),
-            Columns::Subset(_, indices) => indices.len(),
-        }
-    }
-
-    #[inline(always)]
-    fn vectors(&self) -> Option<&Matrix> {
-        match self.columns {
-            Columns::Vectors(vectors) => Some(vectors),
-            _ => None,
-        }
-    }
-
-    #[inline(always)]
-    fn simplex_of(&self, column: usize) -> Option<usize> {
-        self.simplices.iter().position(|&end| column < end)
-    }
-
-    #[inline(always)]
-    fn columns_of(&self, simplex: usize) -> Range<usize> {
-        simplex.checked_sub(1).map_or(0, |before| self.simplices[before])..self.simplices[simplex]
-    }
-
-    #[inline(always)]
-    fn write_image<S: Simd>(&self, column: usize, out: &mut [f64]) {
-        match self.columns {
-            Columns::Gram(matrix) | Columns::Vectors(matrix) => {
-                let source = lanes::<S>(matrix.padded(column));
-                for (out, &value) in lanes_mut::<S>(out).iter_mut().zip(source) {
-                    *out = value;
-                }
-            }
-            Columns::Subset(gram, indices) => {
-                let row = gram.row(indices[column]);
-                out.last_chunk_mut::<LANES>().into_iter().for_each(|last| *last = [0.0; LANES]);
-                for (out, &index) in out.iter_mut().zip(indices) {
-                    *out = row[index];
-                }
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn squared_length(&self, column: usize) -> f64 {
-        match self.columns {
-            Columns::Gram(gram) => gram.row(column)[column],
-            Columns::Subset(gram, indices) => gram.row(indices[column])[indices[column]],
-            Columns::Vectors(_) => 1.0,
-        }
-    }
-
-    /// Shifts the inner products in each simplex to be zero at its anchor.
-    #[inline(always)]
-    fn level(&self, anchors: &[usize], products: &mut [f64]) {
-        for (simplex, &anchor) in anchors.iter().enumerate() {
-            let level = products[anchor];
-            let Range { start, end } = self.columns_of(simplex);
-            // The last simplex takes the padding too, to end on a whole register.
-            let end = if simplex + 1 == anchors.len() { padded(end) } else { end };
-            products[start..end].iter_mut().for_each(|product| *product -= level);
-        }
-    }
 }
 
 impl Face {

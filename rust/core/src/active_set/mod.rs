@@ -5,11 +5,12 @@
 //! face to face, but the column that enters is the one that lowers the objective most.
 
 mod face;
+mod problem;
 
 use pulp::{Arch, Simd};
 
 use self::face::Face;
-use crate::matrix::Matrix;
+pub(crate) use self::problem::{Columns, Problem};
 use crate::{Result, Run};
 
 /// Rounding error relative to the size of a sum's terms, with room for long sums.
@@ -23,28 +24,6 @@ const MOST_REMOVALS: usize = 100;
 
 /// A column and its positive weight.
 pub type Member = (usize, f64);
-
-/// How the solver sees the columns.
-#[derive(Clone, Copy)]
-pub(crate) enum Columns<'a> {
-    /// By their Gram matrix. This is fast, but halves the digits of small distances.
-    Gram(&'a Matrix),
-    /// By some rows and columns of a Gram matrix.
-    Subset(&'a Matrix, &'a [usize]),
-    /// As the rows of a matrix. The face is then a QR factorisation, which keeps all digits.
-    Vectors(&'a Matrix),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Problem<'a> {
-    pub columns: Columns<'a>,
-    /// `b` for `Vectors`, and otherwise its inner product with each column.
-    pub target: &'a [f64],
-    /// Where each run of weights that sums to one ends. They cover all columns, or there are none.
-    pub simplices: &'a [usize],
-    /// A column enters when its gradient is below minus this; for `Vectors`, times the residual.
-    pub threshold: f64,
-}
 
 /// How a solve ended. The point is feasible in every case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -16,7 +16,7 @@ const SETTLED_STEPS: usize = 3;
 /// A stride is at most `2^LONGEST_STRIDE` steps, beyond which rounding would steer it.
 const LONGEST_STRIDE: usize = 24;
 
-/// A ray of each cone, as members that make a unit vector.
+/// A ray of each cone, as its members.
 #[derive(Default)]
 pub(super) struct Pair {
     pub cosine: f64,
@@ -103,18 +103,29 @@ impl Walk<'_> {
         self.home.cool();
         self.away.cool();
         let (mut ray, mut pull) = (vec![(start, 1.0)], self.outward.row(start).to_vec());
-        let (mut faces, mut settled, mut cosine, mut converged) = (0, 0, 0.0, false);
-        let mut before_stride = 0.0;
+        let (mut best, mut faces, mut settled, mut before_stride) = (Pair::default(), 0, 0, 0.0);
         for _ in 0..stopping.max_iter {
             let length = self.away.project(&pull, run)?;
             if length == 0.0 {
                 return Ok(None);
             }
             let there = self.away.members().map(|(member, weight)| (member, weight / length));
-            cosine = self.home.project(cross(&mut self.products, self.homeward, there), run)?;
+            let cosine = self.home.project(cross(&mut self.products, self.homeward, there), run)?;
             let reached = fingerprint(self.home.face(), self.away.face());
             if cosine == 0.0 || ends.contains(&reached) {
                 return Ok(None);
+            }
+            // Generators that nearly cancel take large weights, which magnify rounding errors.
+            let members = self.home.members().chain(self.away.members());
+            let noise = ROUNDING * members.map(|member| member.1).sum::<f64>().powi(2);
+            // No step can lose, unless the rank test has turned on a nearly dependent generator.
+            if cosine < best.cosine - TIE - noise {
+                return Ok(Some(best));
+            }
+            best.cosine = cosine;
+            for (ray, cone) in best.rays.iter_mut().zip([&self.home, &self.away]) {
+                ray.clear();
+                ray.extend(cone.members());
             }
             settled = if reached == faces { settled + 1 } else { 0 };
             faces = reached;
@@ -122,17 +133,13 @@ impl Walk<'_> {
             ray.clear();
             ray.extend(self.home.members().map(|(member, weight)| (member, weight / cosine)));
             let next = cross(&mut self.products, self.outward, ray.iter().copied());
-            // Generators that nearly cancel take large weights, which magnify rounding errors.
-            let members = self.home.members().chain(self.away.members());
-            let noise = ROUNDING * members.map(|member| member.1).sum::<f64>().powi(2);
-            converged =
+            let is_still =
                 pull.iter().zip(next).all(|(old, new)| (new - old).abs() <= stopping.tol + noise);
             let is_settled = settled >= SETTLED_STEPS;
             // A whole stride that gained nothing has reached the limit of the arithmetic.
-            converged |= is_settled && cosine <= std::mem::replace(&mut before_stride, cosine);
-            if converged {
+            if is_still || is_settled && cosine <= std::mem::replace(&mut before_stride, cosine) {
                 ends.push(faces);
-                break;
+                return Ok(Some(best));
             }
             if is_settled {
                 self.stride(&mut ray, stopping.tol)?;
@@ -141,13 +148,8 @@ impl Walk<'_> {
             let next = cross(&mut self.products, self.outward, ray.iter().copied());
             pull.iter_mut().zip(next).for_each(|(old, &new)| *old = new);
         }
-        if !converged {
-            run.note_early_stop();
-        }
-        Ok(Some(Pair {
-            cosine,
-            rays: [self.home.members().collect(), self.away.members().collect()],
-        }))
+        run.note_early_stop();
+        Ok(Some(best))
     }
 
     /// One step within the present faces from the home face's `weights`, which it replaces.

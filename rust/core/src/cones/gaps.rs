@@ -14,13 +14,15 @@ use crate::{Result, Run, Stopping};
 
 /// About the entries of the generators in one task.
 const TASK_ENTRIES: usize = 1 << 17;
+/// Steps without momentum, in which a level settles on the maximum that it will climb to.
+const PLAIN_STEPS: usize = 20;
 /// Unit vectors whose sum is shorter than this have cancelled.
 const CANCELLED: f64 = 1e-9;
 
 /// Rows `D` with `DᵀD = S_b`: at each level, the rays less their mean, times the root of their number.
 ///
 /// A cone that is used up drops out, and levels go on while two remain. A level ends when a step
-/// raises the rays' agreement by less than `tol` of itself.
+/// changes the rays' agreement by less than `tol` of itself.
 pub fn gap_vectors(
     classes: &[ArrayView2<f64>],
     stopping: Stopping,
@@ -69,8 +71,9 @@ fn agree(cones: &mut [Rays], width: usize, stopping: Stopping, run: &Run) -> Res
         mean.copy_from_slice(cones[0].generators.padded(0));
     }
     let largest = cones.iter().map(Rays::count).max().unwrap_or(1);
-    let (task, mut agreement) = ((TASK_ENTRIES / (largest * width)).max(1), 0.0);
-    for _ in 0..stopping.max_iter {
+    let task = (TASK_ENTRIES / (largest * width)).max(1);
+    let (mut last, mut agreement, mut streak) = (mean.clone(), 0.0, 0_usize);
+    for step in 0..stopping.max_iter {
         let sums = run.map(cones.chunks_mut(task), |cones| {
             let mut sum = vec![0.0; mean.len()];
             for cone in cones {
@@ -91,10 +94,17 @@ fn agree(cones: &mut [Rays], width: usize, stopping: Stopping, run: &Run) -> Res
         if agreement < CANCELLED {
             return Ok(mean);
         }
-        mean = next;
-        if agreement - before <= stopping.tol * agreement {
-            return Ok(mean);
+        if (agreement - before).abs() <= stopping.tol * agreement {
+            return Ok(next);
         }
+        // Later levels crawl, so they get Nesterov's momentum, dropped whenever it overshoots.
+        streak = if step >= PLAIN_STEPS && agreement > before { streak + 1 } else { 0 };
+        let momentum = streak as f64 / (streak + 3) as f64;
+        for ((mean, next), last) in mean.iter_mut().zip(&next).zip(&last) {
+            *mean = next + momentum * (next - last);
+        }
+        normalise(&mut mean);
+        last = next;
     }
     run.note_early_stop();
     Ok(mean)

@@ -11,6 +11,8 @@ use crate::{Result, Run, Samples};
 const FAR_FROM_ORIGIN: f64 = 10.0;
 /// A cone is taken as pointed when every generator's secant with its axis is below this.
 const LONGEST_REACH: f64 = 50.0;
+/// A Gram matrix of this many rows costs too little to weigh.
+const CHEAP_GRAM: usize = 64;
 /// The most rows of a Gram matrix, which then takes 512 MiB.
 const LARGEST_GRAM: usize = 8192;
 
@@ -25,8 +27,7 @@ pub enum Shape {
 /// With many more samples than features, scoring by the samples is as fast and the matrix would
 /// dwarf them.
 pub fn gram_pays(samples: usize, features: usize, queries: usize) -> bool {
-    samples <= super::FEW_GENERATORS
-        || samples <= LARGEST_GRAM.min(6 * features) && samples / 12 <= queries
+    samples <= CHEAP_GRAM || samples <= LARGEST_GRAM.min(6 * features) && samples / 12 <= queries
 }
 
 /// The problem is scaled so that no generator is longer than 1, which makes tolerances relative.
