@@ -46,7 +46,9 @@ fn factorisation(criterion: &mut Criterion) {
         let id = BenchmarkId::new("nmf", format!("{features}x{count}, rank {rank}"));
         let stopping = Stopping { tol: 3e-5, max_iter: 2000 };
         criterion.bench_with_input(id, &Run::sequential(), |bencher, run| {
-            bencher.iter(|| nmf::factorise(data.view(), rank, stopping, &|| {}, run).unwrap());
+            bencher.iter(|| {
+                nmf::factorise(data.view(), rank, stopping, nmf::Purpose::Fit, run).unwrap()
+            });
         });
     }
 }

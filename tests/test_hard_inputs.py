@@ -220,3 +220,42 @@ def test_sets_may_be_one_array_a_tuple_or_a_series(set_model):
     expected = set_model.fit(X, y).distances(queries)
     for kind in (np.array, tuple, pytest.importorskip("pandas").Series):
         np.testing.assert_array_equal(set_model.fit(kind(X), y).distances(kind(queries)), expected)
+
+
+@pytest.mark.parametrize("far", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("place", [0, 40])
+def test_one_far_sample_does_not_blunt_a_hull(far, place, rng):
+    samples, queries = rng.normal(size=(40, 10)), rng.normal(size=(30, 10))
+    ray = np.eye(1, 10)
+    hull = np.insert(samples, place, far * ray, axis=0)
+    # So far away, the sample acts as a ray, and a nearer one along it does all but the same.
+    expected = nearhull.project_hull(np.r_[samples, 1e6 * ray], queries).distance
+    assert_close(nearhull.project_hull(hull, queries).distance, expected, 1e-5)
+    pairs = nearhull.MutualConvexHull().fit([hull], [0]).distances(queries[:, None])
+    assert_close(pairs[:, 0], expected, 1e-5)
+
+
+@pytest.mark.parametrize("noise", [1e-8, 1e-5, 1e-2])
+@pytest.mark.parametrize("kind", [nearhull.NearestConvexHull, nearhull.NearestConvexCone])
+def test_equal_classes_tie_at_any_distance(kind, noise, rng):
+    corners = rng.random((20, 64))
+    mixes = rng.dirichlet(np.ones(20), 40) @ corners
+    model = kind().fit(np.r_[corners, corners[::-1], mixes], [0] * 20 + [1] * 60)
+    queries = mixes + noise * rng.normal(size=mixes.shape)
+    distances = model.distances(queries)
+    assert (distances[:, 0] == distances[:, 1]).all()
+    assert model.predict(queries).all()
+
+
+def test_sparse_sets_keep_their_own_cones(rng):
+    rays = np.pad(rng.random((3, 2, 6)), ((0, 0), (0, 0), (0, 94)))
+    model = nearhull.MutualConvexCone().fit(rng.random((3, 40, 2)) @ rays, [0, 1, 2])
+    distances = model.distances(rng.random((3, 10, 2)) @ rays)
+    assert distances[~np.eye(3, dtype=bool)].min() > 0.05 > distances.diagonal().max()
+
+
+def test_weak_axes_cost_a_subspace_no_digits(rng):
+    axes = np.linalg.qr(rng.normal(size=(100, 11)))[0].T
+    mixing = np.linalg.qr(rng.normal(size=(10, 10)))[0] * [1, *[3.3e-3] * 9]
+    model = nearhull.NearestSubspace().fit(mixing @ axes[:10], [0] * 10)
+    assert_close(model.distances(axes[1:10] + 4e-3 * axes[10]), np.full((9, 1), 4e-3), 1e-9)

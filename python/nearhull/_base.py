@@ -17,8 +17,9 @@ from ._job import Job, blocks
 
 Classifier = TypeVar("Classifier", bound="GalleryClassifier")
 
-# Distances this close to the least of their row differ by rounding alone, and are made equal to it.
-_TIE = 1e-11
+# The error of a distance: a share of itself, and a share of the query. Distances above the snap to
+# zero are never off by as much as `_CLOSE` of themselves.
+_TIE, _ROUNDING, _CLOSE = 2e-10, 1e-14, 1e-4
 # Queries go through in blocks with about this many features or distances.
 _BLOCK_ENTRIES = 1 << 24
 
@@ -235,9 +236,20 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         for rows in blocks(len(queries), _BLOCK_ENTRIES // width):
             block = self._read_block(queries, rows)
             distances = self._distances(gallery, block, nearest_only, job)
-            least = distances.min(axis=1, keepdims=True)
-            np.copyto(distances, least, where=distances <= least * (1 + _TIE))
+            self._level_ties(block, distances)
             yield slice(rows.start, rows.stop), block, distances
+
+    def _magnitude(self, query: Any) -> float:
+        """The size of a query, in the units of its distances."""
+        return float(np.linalg.norm(np.asarray(query, np.float64)))
+
+    def _level_ties(self, queries: Any, distances: Doubles) -> None:
+        """Make equal to the least of their row the distances that differ from it by rounding."""
+        least = distances.min(axis=1, keepdims=True)
+        is_close = (distances > least) & (distances <= least * (1 + _CLOSE))
+        for row in np.flatnonzero(is_close.any(axis=1)):
+            limit = least[row] * (1 + _TIE) + _ROUNDING * self._magnitude(queries[row])
+            distances[row, distances[row] <= limit] = least[row]
 
     def _scores(self, gallery: Gallery, queries: Any, distances: Doubles) -> Doubles:
         """Minus the distances, with each tie settled by the classes' nearest samples."""

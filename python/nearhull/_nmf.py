@@ -19,14 +19,15 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     The method is alternating non-negative least squares from a deterministic start. The weights
     ``W`` are always the exact projection of ``X`` onto the cone of the components. Results have
-    the float type of the input.
+    the float type of the input. In float32 the search ends once the error is below about 5e-4 of
+    the norm of ``X``; pass float64 to fit more closely.
 
     Parameters
     ----------
     n_components : int, optional
         By default the smaller side of ``X``, which fits it exactly.
     tol : float
-        Stop when an iteration lowers the error by less than this share, on average over five.
+        Stop when an iteration changes the error by less than this share, on average over five.
     max_iter : int
     n_jobs : int, optional
         Threads. By default all cores, or ``OMP_NUM_THREADS``.

@@ -186,8 +186,10 @@ def polyhedral_separator(samples: ArrayLike, x: ArrayLike, extended: bool = Fals
         raise ValueError(f"x must be one vector, but has shape {query.shape}")
     features = rows.shape[1]
     vertex = rows.mean(axis=0, dtype=np.float64, keepdims=True)
-    call = core_call(*ACTIVE_SET, None)
-    [model] = _core.prepare(call, [rows], [False], True, (vertex, bool(extended), True))
-    slopes, offset, distance = _core.separator(call, model, as_rows(query[None], "x", features))
+    queries = as_rows(query[None], "x", features)
+    with Job(None) as job:
+        call = job.call(ACTIVE_SET)
+        [model] = _core.prepare(call, [rows], [False], True, (vertex, bool(extended), True))
+        slopes, offset, distance = _core.separator(call, model, queries)
     gamma = slopes[features:] if extended else float(slopes[features])
     return Separator(slopes[:features], gamma, offset, distance)

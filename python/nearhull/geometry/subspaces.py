@@ -68,7 +68,11 @@ def principal_axes(
     if squares[-kept] > max(TRUSTED_SQUARE * squares[-1], noise**2):
         values, axes = np.sqrt(squares[: -kept - 1 : -1]), vectors.T[: -kept - 1 : -1]
         if count <= features:
-            return (axes * scales / values[:, None]) @ rows, values
+            axes = (axes * scales / values[:, None]) @ rows
+            # Weak axes come out skew by 1e-11. Angles bear that, but a small distance does not.
+            if not unit_length:
+                axes = 1.5 * axes - 0.5 * (axes @ axes.T) @ axes
+            return axes, values
         return axes.copy(), values
     axes, values = _singular_axes(unit_rows(rows) if unit_length else rows, noise)
     return axes[:kept].copy(), values[:kept]

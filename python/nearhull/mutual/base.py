@@ -58,6 +58,11 @@ class SetClassifier(GalleryClassifier):
         dissimilarities[dissimilarities < _ZERO_SINE_SQUARED] = 0.0
         return dissimilarities
 
+    def _magnitude(self, query: Floats) -> float:
+        return (
+            1.0 if self._is_angular else float(np.sqrt(np.square(query, dtype=float).sum(1).min()))
+        )
+
     def _automatic(self, dimension: int) -> int:
         return min(dimension, automatic_dimension(self.n_features_in_))
 

@@ -212,6 +212,8 @@ class NearestHypersphere(_Flats):
     array([[2., 6.]])
     """
 
+    _fitted_by = ("tol", "max_iter")
+
     def __init__(
         self,
         *,

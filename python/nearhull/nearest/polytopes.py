@@ -106,7 +106,8 @@ class NearestConvexHull(_Polytopes):
 class NearestConvexCone(_Polytopes):
     """Give each query to the class whose cone of non-negative combinations is nearest (CC).
 
-    The lengths of the training samples play no part, so do not centre the data.
+    The lengths of the training samples play no part but in ties, and the origin does, so do not
+    centre the data.
 
     Parameters
     ----------

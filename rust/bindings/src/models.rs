@@ -19,8 +19,9 @@ const REGION_WORK: f64 = 50.0;
 /// About the multiplications that projecting `queries` onto `samples` takes, solver included.
 pub fn projection_work(samples: &Samples, queries: usize) -> f64 {
     let (count, features) = (samples.count() as f64, samples.features() as f64);
-    queries as f64 * (count * (features + 400.0) + 1e4)
-        + entries(samples) * count.min(features) / 16.0
+    // The last term is for the hard queries, whose faces grow as large as they can.
+    let query = count * (features + 400.0) + 1e4 + count * count.min(features).powi(2) / 8.0;
+    queries as f64 * query
 }
 
 #[pyclass(frozen, module = "nearhull._core")]

@@ -29,8 +29,8 @@ pub fn factorise<'py>(
 ) -> PyResult<(Rows<'py>, usize)> {
     let data = data.samples();
     let found = call.run(py, PASSES * entries(&data) * rank as f64, |run| match data {
-        Samples::F32(data) => nmf::factorise(data, rank, call.stopping, &|| run.advance(1), run),
-        Samples::F64(data) => nmf::factorise(data, rank, call.stopping, &|| run.advance(1), run),
+        Samples::F32(data) => nmf::factorise(data, rank, call.stopping, nmf::Purpose::Fit, run),
+        Samples::F64(data) => nmf::factorise(data, rank, call.stopping, nmf::Purpose::Fit, run),
     })?;
     Ok((found.components.into_pyarray(py), found.iterations))
 }

@@ -17,13 +17,25 @@ pub struct NearestPoints {
     pub members: [Vec<Member>; 2],
 }
 
+/// A point among the samples that one far sample cannot drag away: the median of three.
+fn inner_point(samples: Samples) -> Vec<f64> {
+    let last = samples.count() - 1;
+    let [first, middle, end] = [0, last / 2, last].map(|row| {
+        let mut sample = vec![0.0; samples.features()];
+        samples.load(row, &[], &mut sample);
+        sample
+    });
+    (0..first.len())
+        .map(|at| first[at].clamp(middle[at].min(end[at]), middle[at].max(end[at])))
+        .collect()
+}
+
 /// `tol` and `max_iter` are as for a projection onto one hull.
 pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Result<NearestPoints> {
     ensure(hulls.iter().all(|hull| hull.count() > 0), || "a hull needs a sample".into())?;
     let features = hulls[0].features();
     hulls[1].expect_features(features)?;
-    let mut centre = vec![0.0; features];
-    hulls[0].load(0, &[], &mut centre);
+    let centre = inner_point(hulls[0]);
     let (mut residual, mut scores) = (Matrix::zeros(1, features)?, Matrix::default());
     let mut sets = [(); 2].map(|()| WorkingSet::at(0));
     let (mut goal, origin) = (Goal::new(stopping), vec![0.0; features]);
@@ -66,7 +78,7 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
                 sets[usize::from(slot >= split)].members.push((workspace.indices[slot], weight));
             }
             let distance = norm(residual.row(0)) * radius;
-            if distance <= goal.tol * radius + ROUNDING * norm(&centre) {
+            if distance <= goal.allowed(radius) + ROUNDING * norm(&centre) {
                 return Result::Ok(0.0);
             }
             for ((hull, set), sign) in hulls.iter().zip(&mut sets).zip([1.0, -1.0]) {
@@ -75,7 +87,7 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
                 let level: f64 =
                     set.members.iter().map(|&(member, weight)| weight * scores[member]).sum();
                 scores.iter_mut().for_each(|score| *score = sign * (*score - level));
-                set.choose(scores, hull.count(), goal.tol * distance);
+                set.choose(scores, hull.count(), goal.allowed(distance));
             }
             if sets.iter().all(|set| set.candidates.is_empty()) {
                 return Ok(distance);

@@ -2,7 +2,7 @@
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, MatMut, MatRef, Par};
-use ndarray::{ArrayView2, ShapeBuilder};
+use ndarray::{Array2, ArrayView2, ShapeBuilder};
 
 use crate::{Error, Result};
 
@@ -170,6 +170,17 @@ impl<T: Real> Matrix<T> {
         let shape = (self.rows, self.columns).strides((self.stride, 1));
         ArrayView2::from_shape(shape, &self.storage[self.start..])
             .expect("the storage holds the shape")
+    }
+
+    /// Closes up the padding in place, so that a large result needs no second allocation.
+    pub fn into_array(mut self) -> Array2<T> {
+        for row in 0..self.rows {
+            let from = self.start + row * self.stride;
+            self.storage.copy_within(from..from + self.columns, row * self.columns);
+        }
+        self.storage.truncate(self.rows * self.columns);
+        Array2::from_shape_vec((self.rows, self.columns), self.storage)
+            .expect("the storage has the shape")
     }
 
     /// Becomes the inner products of each row of `left` with each row of `right`.

@@ -63,7 +63,7 @@ impl Run {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    pub fn advance(&self, count: usize) {
+    pub(crate) fn advance(&self, count: usize) {
         self.finished.fetch_add(count, Relaxed);
     }
 

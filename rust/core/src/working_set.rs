@@ -157,6 +157,7 @@ impl Workspace {
         let outcome =
             self.solver.solve(&problem, &self.start, Reuse::Nothing, &mut goal.steps, run)?;
         goal.exhausted = outcome == Outcome::OutOfSteps;
+        goal.reach = self.solver.reach(&problem);
         residual.iter_mut().zip(self.solver.residual()).for_each(|(out, value)| *out = -value);
         Ok(())
     }
@@ -171,16 +172,29 @@ pub(crate) struct Goal {
     /// Whether Gram matrices have been given up for QR.
     pub precise: bool,
     pub exhausted: bool,
+    /// The size of the last solution's terms, up to the longest vector's 1.
+    reach: f64,
 }
 
 impl Goal {
     pub fn new(stopping: Stopping) -> Self {
-        Self { tol: stopping.tol, steps: stopping.max_iter, precise: false, exhausted: false }
+        Self {
+            tol: stopping.tol,
+            steps: stopping.max_iter,
+            precise: false,
+            exhausted: false,
+            reach: 1.0,
+        }
     }
 
     /// The gradient that meets `tol` at every distance trusted beside vectors of this `size`.
     pub fn gram_threshold(&self, size: f64) -> f64 {
         self.tol * TRUSTED_DISTANCE * size
+    }
+
+    /// What `tol` allows of a gradient beside a residual of this `length`.
+    pub fn allowed(&self, length: f64) -> f64 {
+        self.tol * self.reach * length
     }
 
     /// After a round that left a gradient: whether another can do better, perhaps by QR.

@@ -41,7 +41,8 @@ fn a_cone_makes_as_many_zero_angles_with_itself_as_its_rank() {
 fn a_factorisation_is_stationary() {
     let (data, run) = (rows(60, 40, 0).abs(), Run::sequential());
     let stopping = Stopping { tol: 1e-12, max_iter: 20_000 };
-    let components = nmf::factorise(data.view(), 4, stopping, &|| {}, &run).unwrap().components;
+    let components =
+        nmf::factorise(data.view(), 4, stopping, nmf::Purpose::Fit, &run).unwrap().components;
     let (mut weights, mut norms) = (Array2::zeros((4, 60)), Array1::zeros(60));
     let (matrix, targets) = (samples(&components).transposed(), samples(&data).transposed());
     nnls(matrix, targets, Stopping::EXACT, weights.view_mut(), norms.view_mut(), &run).unwrap();

@@ -15,8 +15,8 @@ use crate::Result;
 use crate::matrix::{LANES, Matrix, multiply, padded};
 use crate::simd::{Tagger, add_scaled_with, combine_with, dot_with, lanes, lanes_mut, untag};
 
-/// A column is dependent when its squared distance from the face's span is below these. With a
-/// Gram matrix it is relative to the squared weights that cancel, as its rounding error is.
+/// A column is dependent when its squared distance from the face's span is below these, relative
+/// to the squared weights that cancel (with a Gram matrix) or to its own square.
 const GRAM_PIVOT: f64 = 1e-12;
 const VECTOR_PIVOT: f64 = 1e-24;
 /// Added to the gradient of the columns that may not enter.
@@ -59,8 +59,8 @@ pub(super) struct Face {
     /// Of the direction last proposed: its squared length, and the objective's slope along it.
     pivot: f64,
     slope: f64,
-    /// For `Vectors`: the rounding error in the residual.
-    noise: f64,
+    /// For `Vectors`: the sum of the lengths of the residual's terms.
+    size: f64,
 }
 
 impl Face {
@@ -112,6 +112,13 @@ impl Face {
         let simplex = problem.simplex_of(self.passive[position]);
         let mates = self.passive.iter().filter(|&&member| problem.simplex_of(member) == simplex);
         simplex.is_none() || mates.count() > 1
+    }
+
+    /// For `Vectors`: the length beside which gradients count. In a hull, a sample far from the
+    /// face must not blunt the search among the near ones.
+    #[inline(always)]
+    pub fn reach(&self, problem: &Problem) -> f64 {
+        if problem.simplices.is_empty() { 1.0 } else { self.size.min(1.0) }
     }
 
     /// The part of a row in use. Weights past the passive set are zero up to its end.
@@ -282,8 +289,11 @@ impl Face {
         let (residual, weights) = optimum.split_at_mut(width);
         residual.iter_mut().zip(problem.target).for_each(|(out, value)| *out = -value);
         let target_length = dot_with(simd, residual, residual).sqrt();
-        self.noise = ROUNDING * (target_length + weights.iter().map(|w| w.abs()).sum::<f64>());
         let members = self.passive.iter().map(|&member| vectors.padded(member));
+        self.size = target_length;
+        for (weight, member) in weights.iter().zip(members.clone()) {
+            self.size += weight.abs() * dot_with(simd, member, member).sqrt();
+        }
         combine_with(simd, residual, weights.iter().copied().zip(members));
         let (directions, _) = self.basis.split_at_row(self.rank);
         project_out(simd, optimum, width, directions, &mut self.factors);
@@ -296,10 +306,10 @@ impl Face {
         let mut threshold = problem.threshold;
         if let Some(vectors) = problem.vectors() {
             let residual_length = dot_with(simd, gradient, gradient).sqrt();
-            if residual_length <= self.noise {
+            if residual_length <= ROUNDING * self.size {
                 return None;
             }
-            threshold *= residual_length;
+            threshold *= residual_length * self.reach(problem);
             let products = self.per_column.padded_mut(GRADIENT);
             products.fill(0.0);
             for (column, product) in products.iter_mut().enumerate().take(vectors.rows()) {
@@ -344,14 +354,16 @@ impl Face {
         let optimum = self.points.row(OPTIMUM);
         let (least_pivot, least_slope);
         if let Some(vectors) = problem.vectors() {
+            let square = dot_with(simd, &new[..width], &new[..width]);
             // Twice is enough to be orthogonal to working precision.
             for _ in 0..2 {
                 project_out(simd, new, width, directions.clone(), &mut self.factors);
             }
             self.pivot = dot_with(simd, &new[..width], &new[..width]);
             self.slope = dot_with(simd, &new[..width], optimum);
-            least_pivot = if self.rank < vectors.columns() { VECTOR_PIVOT } else { f64::INFINITY };
-            least_slope = self.noise * self.pivot.sqrt();
+            least_pivot =
+                if self.rank < vectors.columns() { VECTOR_PIVOT * square } else { f64::INFINITY };
+            least_slope = ROUNDING * self.size * self.pivot.sqrt();
         } else {
             problem.level(&self.anchors, new);
             combine_with(simd, new, directions.map(|direction| (-direction[column], direction)));

@@ -91,6 +91,11 @@ impl Solver {
         self.passive_set().iter().copied().zip(self.weights.iter().copied())
     }
 
+    /// For `Vectors`, the length that the threshold was relative to, beside the residual's.
+    pub fn reach(&self, problem: &Problem) -> f64 {
+        self.face.reach(problem)
+    }
+
     /// For `Vectors`, `Σ wⱼ aⱼ − b`, orthogonal to the face to full precision.
     pub fn residual(&self) -> &[f64] {
         self.face.image()

@@ -58,7 +58,7 @@ pub fn gap_vectors(
         run.map(&mut cones, |cone| cone.deflate(&[&mean]))?;
     }
     gaps.truncate(found);
-    Ok(gaps.array_view().to_owned())
+    Ok(gaps.into_array())
 }
 
 /// The unit mean of the rays that agree most. Each cone is left projected at its ray.

@@ -5,7 +5,7 @@ use ndarray::Array2;
 use crate::embedded::Embedded;
 use crate::error::ensure;
 use crate::matrix::Matrix;
-use crate::nmf::{factorise, scrambled};
+use crate::nmf::{Purpose, factorise, scrambled};
 use crate::simd::{dot, norm, scale};
 use crate::{Result, Run, Samples, Stopping};
 
@@ -69,7 +69,8 @@ fn generators(set: Samples, rank: usize, stopping: Stopping, run: &Run) -> Resul
     directions.truncate(distinct);
     ensure(distinct > 0, || "a set is all zeros, so it has no direction".into())?;
     let components =
-        factorise(directions.array_view(), rank.min(distinct), stopping, &|| {}, run)?.components;
+        factorise(directions.array_view(), rank.min(distinct), stopping, Purpose::Cone, run)?
+            .components;
 
     let used: Vec<_> = components.rows().into_iter().filter(|row| row.sum() > 0.0).collect();
     let mut generators = Array2::zeros((used.len(), width));

@@ -33,6 +33,14 @@ pub struct Factorisation {
     pub iterations: usize,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Only the error counts, and progress is in iterations.
+    Fit,
+    /// The components stand for the samples. The axes, which fit any data exactly, would not.
+    Cone,
+}
+
 /// How far each factor is carried along its last change: more while that pays, less when not.
 struct Momentum {
     share: f64,
@@ -53,13 +61,12 @@ impl Momentum {
 
 /// Factorises `data`, which is finite, in its own float type.
 ///
-/// It stops when an iteration changes the error by less than `tol` of itself, on average, and
-/// calls `tick` after each.
+/// It stops when an iteration changes the error by less than `tol` of itself, on average.
 pub fn factorise<T: Real>(
     data: ArrayView2<T>,
     rank: usize,
     stopping: Stopping,
-    tick: &dyn Fn(),
+    purpose: Purpose,
     run: &Run,
 ) -> Result<Factorisation> {
     let (samples, features) = data.dim();
@@ -73,7 +80,7 @@ pub fn factorise<T: Real>(
     let mut components = Matrix::<f64>::zeros(rank, features)?;
     let mut iterations = 1;
     if rank >= samples {
-        // The samples are their own exact factorisation, as are the axes in the next case.
+        // The samples are their own exact factorisation.
         for (row, sample) in data.rows().into_iter().enumerate() {
             components
                 .row_mut(row)
@@ -81,13 +88,14 @@ pub fn factorise<T: Real>(
                 .zip(sample)
                 .for_each(|(out, &entry)| *out = entry.into());
         }
-    } else if rank >= features {
+    } else if rank >= features && purpose == Purpose::Fit {
         (0..features).for_each(|axis| components.row_mut(axis)[axis] = 1.0);
     } else if peak > T::default() {
         let unit = 1.0 / peak.into();
+        let rank = rank.min(features);
         let mut sides = [Side::new(data, unit, rank, run)?, Side::new(data.t(), unit, rank, run)?];
         start::start(&mut sides, rank, run)?;
-        iterations = alternate(&mut sides, stopping, tick, run)?;
+        iterations = alternate(&mut sides, stopping, purpose, run)?;
         for row in 0..rank {
             let found = sides[0].factor().row(row);
             components
@@ -98,14 +106,14 @@ pub fn factorise<T: Real>(
         }
     }
     components.padded_rows_mut().for_each(|row| _ = crate::simd::normalise(row));
-    Ok(Factorisation { components: components.array_view().to_owned(), iterations })
+    Ok(Factorisation { components: components.into_array(), iterations })
 }
 
 /// Iterates on the sides of `H` and of `Wᵀ`, and returns the number of iterations.
 fn alternate<T: Real>(
     [components, weights]: &mut [Side<T>; 2],
     stopping: Stopping,
-    tick: &dyn Fn(),
+    purpose: Purpose,
     run: &Run,
 ) -> Result<usize> {
     let total = components.data_square();
@@ -115,7 +123,7 @@ fn alternate<T: Real>(
     for iteration in 1..=stopping.max_iter {
         components.update(weights, momentum.share, false, run)?;
         let error = total + weights.update(components, momentum.share, true, run)?;
-        tick();
+        run.advance(usize::from(purpose == Purpose::Fit));
         if error > errors[0] + noise {
             components.restart();
             weights.restart();

@@ -78,7 +78,7 @@ impl Polytope<'_> {
             {
                 self.record(search, length);
                 let (gap, drift) = self.price(search, scores, f64::MIN);
-                let allowed = search.state.goal.tol * length;
+                let allowed = search.state.goal.allowed(length);
                 if search.is_beaten() || gap.max(drift) <= allowed {
                     search.state.is_finished = search.state.product_error == 0.0;
                     search.state.set.candidates.clear();

@@ -40,6 +40,8 @@ impl Polytope<'_> {
                 self.record(search, norm(residual));
                 if search.upper > 0.0 {
                     pending.push((search, progressed));
+                } else {
+                    search.state.member_gram = Vec::new();
                 }
             }
             if pending.is_empty() {
@@ -53,10 +55,11 @@ impl Polytope<'_> {
             for ((search, progressed), scores) in pending.into_iter().zip(scores.padded_rows_mut())
             {
                 self.scale_products(scores, 1.0);
-                let allowed = search.state.goal.tol * search.state.residual_length;
+                let allowed = search.state.goal.allowed(search.state.residual_length);
                 let (gap, drift) = self.price(search, scores, allowed / 2.0);
                 let settled = search.is_beaten() || gap.max(drift) <= allowed;
-                if !settled && search.state.goal.goes_on(progressed && drift <= allowed) {
+                let is_sound = search.state.goal.precise || drift <= allowed;
+                if !settled && search.state.goal.goes_on(progressed && is_sound) {
                     searches.push(search);
                     continue;
                 }

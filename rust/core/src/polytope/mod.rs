@@ -20,7 +20,7 @@ use crate::working_set::{Goal, WorkingSet, Workspace};
 use crate::{Result, Run, Samples, Stopping};
 
 /// Up to this many generators are solved for at once, with no working set.
-const FEW_GENERATORS: usize = 160;
+const FEW_GENERATORS: usize = 128;
 /// The most searches refined together, and the entries of their scores.
 const BATCH: usize = 128;
 const BATCH_SCORES: usize = 1 << 22;

@@ -123,7 +123,7 @@ impl Stage for Newton<'_> {
 
     fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], run: &Run) -> bool {
         let Separation { set, goal, progressed, radius, .. } = &mut search.state;
-        let allowed = goal.tol * search.upper * *radius;
+        let allowed = goal.allowed(search.upper) * *radius;
         let drift = set.members.iter().fold(0.0, |most, member| scores[member.0].max(most));
         if set.choose(scores, self.0.hull.samples.count(), allowed / 2.0).1.max(drift) <= allowed {
             return false;
