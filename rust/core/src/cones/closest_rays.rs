@@ -119,7 +119,7 @@ impl Walk<'_> {
             let members = self.home.members().chain(self.away.members());
             let noise = ROUNDING * members.map(|member| member.1).sum::<f64>().powi(2);
             // No step can lose, unless the rank test has turned on a nearly dependent generator.
-            if cosine < best.cosine - TIE - noise {
+            if cosine < best.cosine - TIE - noise.min(stopping.tol) {
                 return Ok(Some(best));
             }
             best.cosine = cosine;
