@@ -1,7 +1,7 @@
 //! The four kernels, each on a grid of sizes, on one thread.
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
-use ndarray::{Array1, Array2};
+use ndarray::Array2;
 use nearhull_core::cones::{SpannedCone, angles};
 use nearhull_core::polytope::{Polytope, Prepared, Shape, nnls};
 use nearhull_core::region::{Metric, Region};
@@ -29,13 +29,7 @@ fn least_squares(criterion: &mut Criterion) {
         let (matrix, targets) = (samples(&matrix).transposed(), samples(&targets).transposed());
         let id = BenchmarkId::new("nnls", format!("{features}x{columns}, {sides} right sides"));
         criterion.bench_with_input(id, &Run::sequential(), |bencher, run| {
-            bencher.iter(|| {
-                let (mut solutions, mut norms) =
-                    (Array2::zeros((columns, sides)), Array1::zeros(sides));
-                nnls(matrix, targets, Stopping::EXACT, solutions.view_mut(), norms.view_mut(), run)
-                    .unwrap();
-                norms
-            });
+            bencher.iter(|| nnls(matrix, targets, Stopping::EXACT, run).unwrap());
         });
     }
 }

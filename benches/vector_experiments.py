@@ -78,7 +78,7 @@ def uci() -> str:
 
 def precision_recall() -> str:
     """A class's distances do not depend on the others, so each is measured once for all draws."""
-    split, paper, recalls = datasets.cifar(), by_method(OPEN_SET), np.linspace(0, 1, 101)
+    split, paper, recalls = datasets.cifar(), by_method(OPEN_SET), np.linspace(0.01, 1, 100)
     draws = list(datasets.open_sets(split, 3, None, 10))
     figure, axes = plt.subplots(figsize=(6, 4.5), layout="constrained")
 
@@ -103,7 +103,8 @@ def precision_recall() -> str:
                 ]
                 means.append(np.mean([average_precision_score(*pair) for pair in pairs]))
                 for precision, recall, _ in (precision_recall_curve(*pair) for pair in pairs):
-                    curves.append(np.interp(recalls, recall[::-1], precision[::-1]))
+                    # Steps, since a line across tied scores would promise what no threshold gives.
+                    curves.append(precision[::-1][np.searchsorted(recall[::-1], recalls)])
             if name in paper or whole is None:
                 axes.plot(
                     recalls, np.mean(curves, axis=0), "--" if whole is None else "-", label=name

@@ -94,6 +94,11 @@ def test_yale_b_sets():
     assert accuracy(CMCM, [datasets.yaleb()]) >= 97
 
 
+def test_angle_searches_end_on_nearly_dependent_cones():
+    # Faces under changing light are nearly flat, and a search that circled would warn.
+    assert accuracy(MCM, [datasets.yaleb()]) >= 90
+
+
 @pytest.mark.parametrize(("name", "least"), [("eth80_gray", 86), ("eth80_resnet50", 97)])
 @pytest.mark.parametrize("kind", SUBSPACE_METHODS)
 def test_kernel_methods_on_eth80(kind, name, least):

@@ -79,9 +79,9 @@ def separator(call: Call, model: Model, query: _Floats) -> tuple[_Doubles, float
     """The lifted weights, the offset and the distance."""
 
 def nnls(
-    call: Call, matrix: _Floats, right_sides: _Floats, solutions: _Doubles, norms: _Doubles
-) -> None:
-    """`solutions` must hold zeros."""
+    call: Call, matrix: _Floats, right_sides: _Floats, is_single: bool
+) -> tuple[_Doubles, float | _Doubles]:
+    """The solutions and their residuals' norms; if `is_single`, a vector and a number."""
 
 def enclosing_balls(call: Call, classes: Sequence[_Floats]) -> list[tuple[_Doubles, float]]: ...
 def factorise(call: Call, data: _Floats, rank: int) -> tuple[_Doubles, int]:

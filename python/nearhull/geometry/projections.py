@@ -81,13 +81,11 @@ def nnls(
         raise ValueError(
             f"A must be 2-D and b 1-D or 2-D, but they have shapes {matrix.shape} and {sides.shape}"
         )
-    count = 1 if sides.ndim == 1 else sides.shape[1]
-    solutions, norms = np.zeros((matrix.shape[1], count)), np.empty(count)
     call = core_call(tol, max_iter, n_jobs)
-    _core.nnls(call, matrix, sides, solutions, norms)
+    result = _core.nnls(call, matrix, sides, sides.ndim == 1)
     if call.stopped_early:
         warn_of_early_stops(call.stopped_early)
-    return (solutions.ravel(), norms.item()) if sides.ndim == 1 else (solutions, norms)
+    return result
 
 
 def _spanning(values: ArrayLike, name: str) -> Floats:

@@ -126,4 +126,5 @@ def canonical_angles(A: ArrayLike, B: ArrayLike) -> Doubles:
     # Cosines resolve the large angles, and sines the small ones.
     cosines = np.linalg.svd(overlap, compute_uv=False)
     sines = np.linalg.svd(smaller - overlap @ larger, compute_uv=False)[::-1]
-    return np.arctan2(sines, cosines)
+    angles: Doubles = np.arctan2(sines, cosines)
+    return angles

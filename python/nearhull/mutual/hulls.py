@@ -8,7 +8,8 @@ from .. import _core
 from .._arrays import Arrays, Doubles, Floats, squared_lengths
 from .._explanation import Evidence
 from .._gallery import ClassEntry, Gallery
-from .._job import ACTIVE_SET, Job, Stopping
+from .._job import ACTIVE_SET, Job
+from .._parameters import ActiveSetParameters
 from ..geometry.subspaces import (
     EPSILON,
     TRUSTED_SQUARE,
@@ -23,7 +24,7 @@ from .base import CLASS_DIMENSION, QUERY_DIMENSION, SetClassifier
 _PARALLEL = 1e-8
 
 
-class MutualConvexHull(SetClassifier):
+class MutualConvexHull(ActiveSetParameters, SetClassifier):
     """Give each set to the class whose convex hull comes nearest to its own.
 
     One close frame is enough for a small distance, so clean stray frames out of the sets.
@@ -42,23 +43,10 @@ class MutualConvexHull(SetClassifier):
 
     _is_angular = False
 
-    def __init__(
-        self,
-        *,
-        tol: float = ACTIVE_SET.tol,
-        max_iter: int = ACTIVE_SET.max_iter,
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.progress = progress
-
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
     ) -> list[Arrays]:
-        job.call(Stopping(self.tol, self.max_iter))
+        self._call(job, counted=False)  # Nothing is solved yet, but this checks the parameters.
         job.advance(len(entries))
         return [{} for _ in entries]
 
@@ -66,13 +54,13 @@ class MutualConvexHull(SetClassifier):
         self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
     ) -> Doubles:
         hulls = [entry.samples for entry in gallery.entries[classes]]
-        call = job.call(Stopping(self.tol, self.max_iter), counted=True)
+        call = self._call(job, counted=True)
         out = np.empty((len(sets), len(hulls)))
         _core.hull_distances(call, hulls, sets, out)
         return out
 
     def _support(self, entry: ClassEntry, frames: Floats, job: Job) -> Evidence:
-        call = job.call(Stopping(self.tol, self.max_iter))
+        call = self._call(job, counted=False)
         rows, weights = zip(*_core.nearest_points(call, entry.samples, frames), strict=True)
         return Evidence.weighted(np.array(rows), np.array(weights))
 

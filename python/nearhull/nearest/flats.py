@@ -9,7 +9,8 @@ import numpy as np
 from .. import _core
 from .._arrays import Arrays, Doubles, Floats, squared_lengths
 from .._gallery import ClassEntry, Gallery
-from .._job import ACTIVE_SET, Job, Stopping, blocks
+from .._job import ACTIVE_SET, Job, blocks
+from .._parameters import ActiveSetParameters
 from ..geometry.subspaces import (
     EPSILON,
     TRUSTED_SQUARE,
@@ -195,7 +196,7 @@ class NearestHyperdisk(_Spans):
         return distances
 
 
-class NearestHypersphere(_Flats):
+class NearestHypersphere(ActiveSetParameters, _Flats):
     """Give each query to the class whose smallest enclosing ball is nearest (LHS).
 
     Parameters
@@ -214,23 +215,10 @@ class NearestHypersphere(_Flats):
 
     _fitted_by = ("tol", "max_iter")
 
-    def __init__(
-        self,
-        *,
-        tol: float = ACTIVE_SET.tol,
-        max_iter: int = ACTIVE_SET.max_iter,
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.progress = progress
-
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
     ) -> list[Arrays]:
-        call = job.call(Stopping(self.tol, self.max_iter), counted=True)
+        call = self._call(job, counted=True)
         balls = _core.enclosing_balls(call, [entry.samples for entry in entries])
         basis = np.empty((0, self.n_features_in_))
         return [{"origin": centre, "basis": basis, "radius": np.array(r)} for centre, r in balls]

@@ -10,7 +10,8 @@ from .. import _core
 from .._arrays import Arrays, Doubles, Floats, Indices
 from .._explanation import Evidence
 from .._gallery import ClassEntry, Gallery
-from .._job import ACTIVE_SET, Job, Stopping
+from .._job import ACTIVE_SET, Job
+from .._parameters import ActiveSetParameters
 from .base import VectorClassifier
 
 # Gram matrices may take as much memory as the samples, and always this much.
@@ -19,24 +20,8 @@ _GRAM_BYTES = 256 << 20
 _FREE_GRAM_ROWS = 64
 
 
-class _Polytopes(VectorClassifier):
+class _Polytopes(ActiveSetParameters, VectorClassifier):
     _is_hull: ClassVar[bool] = True
-
-    def __init__(
-        self,
-        *,
-        tol: float = ACTIVE_SET.tol,
-        max_iter: int = ACTIVE_SET.max_iter,
-        n_jobs: int | None = None,
-        progress: bool = False,
-    ) -> None:
-        self.tol = tol
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.progress = progress
-
-    def _call(self, job: Job, *, counted: bool) -> _core.Call:
-        return job.call(Stopping(self.tol, self.max_iter), counted=counted)
 
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job

@@ -1,12 +1,14 @@
 //! Single queries against cones, hulls, regions and balls.
 
+use ndarray::Axis;
 use nearhull_core::driver::{self, Wanted};
 use nearhull_core::polytope::{self, Polytope, Prepared, Shape};
 use nearhull_core::region::{Metric, Region};
 use nearhull_core::{Samples, ball};
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadwriteArray1, PyReadwriteArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::arrays::{Floats, entries, samples_of};
 use crate::call::Call;
@@ -154,20 +156,23 @@ pub fn separator<'py>(
 }
 
 #[pyfunction]
-pub fn nnls(
-    py: Python,
+pub fn nnls<'py>(
+    py: Python<'py>,
     call: &Call,
     matrix: Floats,
     right_sides: Floats,
-    mut solutions: PyReadwriteArray2<f64>,
-    mut norms: PyReadwriteArray1<f64>,
-) -> PyResult<()> {
+    is_single: bool,
+) -> PyResult<Bound<'py, PyTuple>> {
     let (matrix, right_sides) = (matrix.samples(), right_sides.samples());
-    let (solutions, norms) = (solutions.as_array_mut(), norms.as_array_mut());
     let work = projection_work(&matrix.transposed(), right_sides.features());
-    call.run(py, work, |run| {
-        polytope::nnls(matrix, right_sides, call.stopping, solutions, norms, run)
-    })
+    let (solutions, norms) =
+        call.run(py, work, |run| polytope::nnls(matrix, right_sides, call.stopping, run))?;
+    match norms.first() {
+        Some(norm) if is_single => {
+            (solutions.remove_axis(Axis(1)).into_pyarray(py), norm).into_pyobject(py)
+        }
+        _ => (solutions.into_pyarray(py), norms.into_pyarray(py)).into_pyobject(py),
+    }
 }
 
 #[pyfunction]

@@ -214,6 +214,14 @@ impl<T: Real> Matrix<T> {
     }
 }
 
+/// An array for a result, or an error if it cannot be had.
+pub(crate) fn zeros(rows: usize, columns: usize) -> Result<Array2<f64>> {
+    let (mut entries, count) = (Vec::new(), rows.saturating_mul(columns));
+    entries.try_reserve_exact(count).map_err(|_| Error::OutOfMemory { rows, columns })?;
+    entries.resize(count, 0.0);
+    Ok(Array2::from_shape_vec((rows, columns), entries).expect("the entries have the shape"))
+}
+
 pub(crate) fn multiply<T: Real>(out: MatMut<T>, left: MatRef<T>, right: MatRef<T>) {
     faer::linalg::matmul::matmul(out, Accum::Replace, left, right, T::from_double(1.0), Par::Seq);
 }

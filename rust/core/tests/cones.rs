@@ -4,7 +4,7 @@ mod support;
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 
-use ndarray::{Array1, Array2, array, s};
+use ndarray::{Array2, array, s};
 use nearhull_core::cones::{SpannedCone, angles, gap_vectors, generators_of_sets};
 use nearhull_core::polytope::nnls;
 use nearhull_core::{Run, Stopping, nmf};
@@ -43,9 +43,8 @@ fn a_factorisation_is_stationary() {
     let stopping = Stopping { tol: 1e-12, max_iter: 20_000 };
     let components =
         nmf::factorise(data.view(), 4, stopping, nmf::Purpose::Fit, &run).unwrap().components;
-    let (mut weights, mut norms) = (Array2::zeros((4, 60)), Array1::zeros(60));
     let (matrix, targets) = (samples(&components).transposed(), samples(&data).transposed());
-    nnls(matrix, targets, Stopping::EXACT, weights.view_mut(), norms.view_mut(), &run).unwrap();
+    let (weights, _) = nnls(matrix, targets, Stopping::EXACT, &run).unwrap();
     let gradient = weights.dot(&(weights.t().dot(&components) - &data));
     assert!(gradient.iter().zip(&components).all(|(&slope, &entry)| slope.min(entry).abs() < 1e-3));
     assert_eq!(run.stopped_early(), 0);

@@ -63,16 +63,8 @@ fn dependent_columns_give_the_true_residual() {
         [-2., -1., 0., 1., -2.]
     ];
     let target = array![[-1.], [-2.], [1.], [-2.]];
-    let (mut solution, mut norm) = (Array2::zeros((5, 1)), Array1::zeros(1));
-    nnls(
-        samples(&matrix),
-        samples(&target),
-        Stopping::EXACT,
-        solution.view_mut(),
-        norm.view_mut(),
-        &Run::sequential(),
-    )
-    .unwrap();
+    let (solution, norm) =
+        nnls(samples(&matrix), samples(&target), Stopping::EXACT, &Run::sequential()).unwrap();
     let square = (matrix.dot(&solution) - target).pow2().sum();
     assert!((norm[0] - 1.0).abs() < TOLERANCE && (square - 1.0).abs() < TOLERANCE);
 }

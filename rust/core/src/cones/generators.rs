@@ -4,7 +4,7 @@ use ndarray::Array2;
 
 use crate::embedded::Embedded;
 use crate::error::ensure;
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, zeros};
 use crate::nmf::{Purpose, factorise, scrambled};
 use crate::simd::{dot, norm, scale};
 use crate::{Result, Run, Samples, Stopping};
@@ -73,7 +73,7 @@ fn generators(set: Samples, rank: usize, stopping: Stopping, run: &Run) -> Resul
             .components;
 
     let used: Vec<_> = components.rows().into_iter().filter(|row| row.sum() > 0.0).collect();
-    let mut generators = Array2::zeros((used.len(), width));
+    let mut generators = zeros(used.len(), width)?;
     for (mut generator, component) in generators.rows_mut().into_iter().zip(used) {
         columns.iter().zip(component).for_each(|(&column, &entry)| generator[column] = entry);
     }

@@ -1,23 +1,21 @@
 //! Non-negative least squares: `min |A x − b|` over `x ≥ 0`, for each column `b` of a matrix.
 
-use ndarray::{ArrayViewMut1, ArrayViewMut2, Axis};
+use ndarray::{Array1, Array2, Axis};
 
 use super::{Polytope, Prepared, Shape, gram_pays};
 use crate::driver::{ClassModel, block_limit, solve, with_block};
 use crate::error::ensure;
+use crate::matrix::zeros;
 use crate::run::{block_size, blocks};
 use crate::{Result, Run, Samples, Stopping};
 
-/// Writes each solution to a column of `solutions`, which holds zeros, and its residual's norm to
-/// `norms`.
+/// The solutions as the columns of a matrix, and the norms of their residuals.
 pub fn nnls(
     matrix: Samples,
     right_sides: Samples,
     stopping: Stopping,
-    mut solutions: ArrayViewMut2<f64>,
-    mut norms: ArrayViewMut1<f64>,
     run: &Run,
-) -> Result<()> {
+) -> Result<(Array2<f64>, Array1<f64>)> {
     let (rows, found) = (matrix.count(), right_sides.count());
     ensure(rows == found, || format!("A has {rows} rows, but b has {found}"))?;
     let (generators, queries) = (matrix.transposed(), right_sides.transposed());
@@ -25,14 +23,12 @@ pub fn nnls(
     // An error names a place in the arrays as they were given, not in their transposes.
     let as_given =
         |error| matrix.validate("A").and(right_sides.validate("b")).err().unwrap_or(error);
+    let mut solutions = zeros(generators.count(), count)?;
     if generators.count() == 0 || rows == 0 {
         right_sides.validate("b")?;
-        norms
-            .iter_mut()
-            .zip(queries.squared_lengths())
-            .for_each(|(norm, square)| *norm = square.sqrt());
-        return Ok(());
+        return Ok((solutions, Array1::from(queries.squared_lengths()).sqrt()));
     }
+    let mut norms = Array1::zeros(count);
     let keep_gram = gram_pays(generators.count(), rows, count);
     let prepared = Prepared::new("A", generators, Shape::Cone, keep_gram, run).map_err(as_given)?;
     let cone = Polytope { samples: generators, prepared: &prepared };
@@ -51,5 +47,5 @@ pub fn nnls(
         Ok(())
     })
     .map_err(as_given)?;
-    Ok(())
+    Ok((solutions, norms))
 }
