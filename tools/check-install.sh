@@ -35,7 +35,8 @@ for check in "$@"; do
         ;;
     oldest)
         mapfile -t oldest < <(sed -nE '/^dependencies/,/^]/ s/.*"(.+)>=(.+)".*/\1==\2.*/p' "$root/pyproject.toml")
-        install "$root"/dist/*.whl "${oldest[@]}" pytest
+        # That scikit-learn's test helpers are older than pytest 9.
+        install "$root"/dist/*.whl "${oldest[@]}" "pytest<9"
         (cd "$root" && NEARHULL_DATA='' "$scratch/environment/bin/python" -m pytest -q)
         ;;
     processors)

@@ -163,8 +163,12 @@ class Job:
         pays = len(items) > 1 and work > max(_PARALLEL_WORK, _PARALLEL_TASK * len(items))
         if not pays or self._calls[0].threads == 1:
             return [task(item) for item in items]
-        with ThreadPoolExecutor(self._calls[0].threads) as executor:
+        executor = ThreadPoolExecutor(self._calls[0].threads)
+        try:
             return list(executor.map(task, items))
+        finally:
+            # After Ctrl-C, a `with` block would wait for every task that is queued.
+            executor.shutdown(cancel_futures=True)
 
 
 def blocks(count: int, size: int) -> list[range]:
