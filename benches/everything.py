@@ -23,7 +23,7 @@ import timing
 from datasets import Array
 from nearhull._baselines import baselines
 from scale import blobs
-from timing import duration, publish, race, table
+from timing import duration, publish, race, rounded, table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 import oracles
@@ -269,7 +269,7 @@ def main() -> None:
             for place, (name, ours, way, theirs) in enumerate(cases(*size, folder)):
                 times, _ = race({"ours": ours, "theirs": theirs})
                 rows.setdefault(place, [name, way]).append(
-                    f"{duration(times['ours'])} ({times['theirs'] / times['ours']:.3g})"
+                    f"{duration(times['ours'])} ({rounded(times['theirs'] / times['ours'])})"
                 )
     publish("performance.md", "everything", table(["Call", "Beside", *SIZES], rows.values()))
 

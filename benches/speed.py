@@ -18,7 +18,7 @@ import nearhull as nh
 import peers
 from contests import Result
 from datasets import Array, Split
-from timing import DOCS, duration, publish, race, table
+from timing import DOCS, duration, publish, race, rounded, table
 
 Contest = tuple[str, Callable[..., Any], tuple[Any, ...]]
 # Batches that take this long on one thread are timed on two as well.
@@ -157,7 +157,7 @@ def results(entries: Iterable[Contest], pattern: str, kept: list[Result]) -> Ite
             kept.append(result)
             times = [duration(result.ours), result.peer, duration(result.theirs)]
             ratios = [
-                f"{result.ratio:.3g}",
+                rounded(result.ratio),
                 f"{result.target:.3g}",
                 f"{result.ours / result.floor:.2f}" if result.floor else "",
             ]

@@ -27,10 +27,15 @@ def race(sides: Mapping[str, Callable[[], Any]]) -> tuple[dict[str, float], dict
     return {name: median(seconds) for name, seconds in times.items()}, answers
 
 
+def rounded(value: float) -> str:
+    """Three digits, with no exponent."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 def duration(seconds: float) -> str:
     """Three digits and a unit."""
     unit, name = next(pair for pair in ((1, "s"), (1e-3, "ms"), (0, "µs")) if seconds >= pair[0])
-    return f"{float(f'{seconds / (unit or 1e-6):.3g}'):g} {name}"
+    return f"{rounded(seconds / (unit or 1e-6))} {name}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
