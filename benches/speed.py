@@ -107,7 +107,7 @@ def main_contests() -> Iterator[Contest]:
 
 
 def other_contests() -> Iterator[Contest]:
-    """Shapes and data that played no part in tuning. Regions get COIL's targets."""
+    """Shapes and data beyond those. Regions get COIL's targets."""
     rng = np.random.default_rng(1)
     faces, digits = datasets.halves("yaleb", 0), datasets.halves("mfeat_pix", 0)
     spectra, face_sets = datasets.load("jasper_ridge")["X"], datasets.yaleb()
