@@ -1,7 +1,7 @@
 """The fitted state of a classifier: one immutable snapshot, stored class by class."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from numbers import Integral
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Arrays, Floats, Indices, Labels, as_rows, label_kind
+from ._job import Job
 
 Built = TypeVar("Built")
 
@@ -138,6 +139,14 @@ class Gallery:
         if any(np.isnan(array).any() for arrays in fitted for array in arrays.values()):
             raise ValueError("a fitted array holds NaN")
         return cls(**{**state, "entries": entries})
+
+
+def decompose_each(
+    decompose: Callable[[Floats], Built], entries: Sequence[ClassEntry], job: Job
+) -> list[Built]:
+    """An SVD or the like of each class's samples, on the job's threads and progress bar."""
+    work = sum(entry.samples.size * min(entry.samples.shape) for entry in entries)
+    return job.map(decompose, [entry.samples for entry in entries], work, lambda _: 1)
 
 
 def _stored(part: ClassEntry | Gallery) -> dict[str, Any]:

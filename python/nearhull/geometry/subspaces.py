@@ -1,12 +1,13 @@
 """Principal subspaces, and the canonical angles between subspaces."""
 
 from numbers import Integral, Real
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Doubles, Floats, as_count, as_rows, unit_rows
+from .._job import ACTIVE_SET
 
 Dimension: TypeAlias = Literal["auto"] | int | float | None
 
@@ -84,6 +85,11 @@ def _singular_axes(rows: Doubles, noise: float = 0.0) -> tuple[Doubles, Doubles]
     axes, values, _ = np.linalg.svd(rows.T, full_matrices=False)
     is_real = values > max(noise, 4 * EPSILON * max(rows.shape) * values[0])
     return axes.T[is_real], values[is_real]
+
+
+def zero_level(offset_length: Any, origin: Doubles) -> Any:
+    """The distance from a flat that counts as zero, at this offset from a point `origin`."""
+    return ACTIVE_SET.tol * offset_length + 16 * EPSILON * np.linalg.norm(origin)
 
 
 def affine_frame(samples: Floats, dimension: int | float | None) -> tuple[Doubles, Doubles]:

@@ -7,16 +7,16 @@ import numpy as np
 from .. import _core
 from .._arrays import Arrays, Doubles, Floats, squared_lengths
 from .._explanation import Evidence
-from .._gallery import ClassEntry, Gallery
-from .._job import ACTIVE_SET, Job
+from .._gallery import ClassEntry, Gallery, decompose_each
+from .._job import Job
 from .._parameters import ActiveSetParameters
 from ..geometry.subspaces import (
-    EPSILON,
     TRUSTED_SQUARE,
     Dimension,
     affine_frame,
     principal_axes,
     resolve_dimension,
+    zero_level,
 )
 from .base import CLASS_DIMENSION, QUERY_DIMENSION, SetClassifier
 
@@ -108,8 +108,7 @@ class MutualAffineHull(SetClassifier):
         self._query_dimension()
         automatic = self._automatic(CLASS_DIMENSION)
         dimension = resolve_dimension(self.n_components, "n_components", automatic)
-        work = sum(entry.samples.size * min(entry.samples.shape) for entry in entries)
-        frames = job.map(lambda e: affine_frame(e.samples, dimension), entries, work, lambda _: 1)
+        frames = decompose_each(lambda samples: affine_frame(samples, dimension), entries, job)
         return [{"origin": origin, "basis": basis} for origin, basis in frames]
 
     def _set_distances(
@@ -158,5 +157,5 @@ def _exact_flat_distance(model: Arrays, origin: Doubles, basis: Doubles) -> floa
         rows -= rows @ model["basis"].T @ model["basis"]
     outside = principal_axes(rows[:-1], None, _PARALLEL)[0]
     distance = float(np.sqrt(squared_lengths(rows[-1] - outside @ rows[-1] @ outside)))
-    zero = ACTIVE_SET.tol * np.linalg.norm(offset) + 16 * EPSILON * np.linalg.norm(origin)
+    zero = zero_level(np.linalg.norm(offset), origin)
     return distance if distance > zero else 0.0

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from .._arrays import Arrays, Doubles, Floats, Indices
-from .._gallery import ClassEntry, Gallery
+from .._gallery import ClassEntry, Gallery, decompose_each
 from .._job import Job, blocks
 from ..geometry import kernels
 from ..geometry.subspaces import Dimension, principal_axes, resolve_dimension
@@ -110,8 +110,7 @@ class MutualSubspace(SetClassifier):
         if self.kernel == "rbf":
             # The kernel's width comes from all classes, so their bases are shared state.
             return [{} for _ in entries]
-        work = sum(entry.samples.size * min(entry.samples.shape) for entry in entries)
-        bases = job.map(lambda entry: _basis(entry.samples, dimension), entries, work, lambda _: 1)
+        bases = decompose_each(lambda samples: _basis(samples, dimension), entries, job)
         return [{"basis": basis} for basis in bases]
 
     def _fit_kernel(self, entries: Sequence[ClassEntry], job: Job) -> Arrays:

@@ -8,17 +8,17 @@ import numpy as np
 
 from .. import _core
 from .._arrays import Arrays, Doubles, Floats, squared_lengths
-from .._gallery import ClassEntry, Gallery
+from .._gallery import ClassEntry, Gallery, decompose_each
 from .._job import ACTIVE_SET, Job, blocks
 from .._parameters import ActiveSetParameters
 from ..geometry.subspaces import (
-    EPSILON,
     TRUSTED_SQUARE,
     Dimension,
     affine_frame,
     automatic_dimension,
     principal_axes,
     resolve_dimension,
+    zero_level,
 )
 from .base import VectorClassifier
 
@@ -90,7 +90,7 @@ class _Flats(VectorClassifier):
             squared_lengths(offsets - inside @ model["basis"]),
         )
         distances = self._distance(square, squared_lengths(inside), across, model["radius"])
-        zero = ACTIVE_SET.tol * np.sqrt(square) + 16 * EPSILON * np.linalg.norm(model["origin"])
+        zero = zero_level(np.sqrt(square), model["origin"])
         return np.where(distances > zero, distances, 0.0)
 
 
@@ -118,8 +118,7 @@ class _Spans(_Flats):
     ) -> list[Arrays]:
         automatic = automatic_dimension(self.n_features_in_)
         dimension = resolve_dimension(self.n_components, "n_components", automatic)
-        work = sum(entry.samples.size * min(entry.samples.shape) for entry in entries)
-        frames = job.map(lambda e: self._frame(e.samples, dimension), entries, work, lambda _: 1)
+        frames = decompose_each(lambda samples: self._frame(samples, dimension), entries, job)
         return [{"origin": o, "basis": basis, "radius": np.array(np.inf)} for o, basis in frames]
 
 

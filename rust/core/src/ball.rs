@@ -63,8 +63,7 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
             let scores = scores.padded_mut(0);
             (0..count)
                 .for_each(|sample| scores[sample] = half_square(sample) - scores[sample] * unit);
-            let level: f64 =
-                set.members.iter().map(|&(member, weight)| weight * scores[member]).sum();
+            let level = set.level(scores);
             scores.iter_mut().for_each(|score| *score -= level);
             let drift = set.members.iter().fold(0.0, |most, member| scores[member.0].max(most));
             set.choose(scores, count, 2.0 * threshold);

@@ -84,8 +84,7 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
             for ((hull, set), sign) in hulls.iter().zip(&mut sets).zip([1.0, -1.0]) {
                 Embedded::new(*hull, &centre).products(residual.view(), &mut scores, run)?;
                 let scores = scores.padded_mut(0);
-                let level: f64 =
-                    set.members.iter().map(|&(member, weight)| weight * scores[member]).sum();
+                let level = set.level(scores);
                 scores.iter_mut().for_each(|score| *score = sign * (*score - level));
                 set.choose(scores, hull.count(), goal.allowed(distance));
             }

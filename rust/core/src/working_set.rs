@@ -29,6 +29,11 @@ impl WorkingSet {
         Self { members: [(sample, 1.0)].into_iter().collect(), candidates: Vec::new() }
     }
 
+    /// The score of the present point, if the weights sum to one.
+    pub fn level(&self, scores: &[f64]) -> f64 {
+        self.members.iter().map(|&(member, weight)| weight * scores[member]).sum()
+    }
+
     /// Picks as candidates about the best of the other samples, among those scored above `floor`.
     /// Returns the best of all and an upper bound on its score.
     ///

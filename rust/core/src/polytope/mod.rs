@@ -163,8 +163,7 @@ impl Polytope<'_> {
     fn price(&self, search: &mut Search<Projection>, scores: &mut [f64], floor: f64) -> (f64, f64) {
         let state = &mut search.state;
         let members = &state.set.members;
-        let mean_score = || members.iter().map(|&(member, weight)| weight * scores[member]).sum();
-        let level: f64 = if self.is_hull() { mean_score() } else { 0.0 };
+        let level = if self.is_hull() { state.set.level(scores) } else { 0.0 };
         let drift =
             members.iter().fold(0.0, |most, &(member, _)| (scores[member] - level).abs().max(most));
         let reaches = &self.prepared.reaches;

@@ -194,12 +194,7 @@ impl Region<'_> {
                         if self.metric == Metric::L2 { norm(&state.slopes) } else { 1.0 };
                     state.margin = (height - state.offset) / dual_norm;
                     search.lower = search.lower.max(state.margin);
-                    let level: f64 = state
-                        .set
-                        .members
-                        .iter()
-                        .map(|&(member, weight)| weight * scores[member])
-                        .sum();
+                    let level = state.set.level(scores);
                     scores.iter_mut().for_each(|score| *score -= level);
                     !search.is_beaten() && stage.goes_on(search, scores, run)
                 })
