@@ -103,6 +103,86 @@ def test_an_unreadable_image_is_named(tmp_path, name, message):
         load_images(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("load", "folder"), [(list_images, "."), (load_images, "cup"), (load_image_sets, "cup/a")]
+)
+@pytest.mark.parametrize("nesting", ["2025/05", "2025/05/31/raw"])
+def test_an_image_far_too_deep_is_not_dropped(tmp_path, load, folder, nesting):
+    write(tmp_path / folder, "1.png", f"{nesting}/stray.jpg")
+    with pytest.raises(ValueError, match=r"stray\.jpg lies too deep"):
+        load(tmp_path)
+
+
+def link(path, target):
+    try:
+        path.symlink_to(target, target_is_directory=True)
+    except OSError:
+        pytest.skip("this account may not make symbolic links")
+
+
+@pytest.mark.parametrize(
+    ("load", "image", "name"),
+    [
+        (list_images, "1.png", "more"),
+        (load_images, "cup/1.png", "pear"),
+        (load_images, "cup/1.png", "Dr. Pear"),
+        (load_image_sets, "cup/a/1.png", "pear"),
+        (load_image_sets, "cup/a/1.png", "cup/second"),
+    ],
+)
+def test_a_broken_link_is_named(tmp_path, load, image, name):
+    write(tmp_path, image)
+    link(tmp_path / name, tmp_path / "unmounted")
+    with pytest.raises(ValueError, match=f"Cannot follow the link .*{Path(name).name}"):
+        load(tmp_path)
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    write(tmp_path, "elsewhere/1.png", "gallery/cup/1.png")
+    link(tmp_path / "gallery/pear", tmp_path / "elsewhere")
+    (tmp_path / "gallery/cup/notes").mkdir()
+    link(tmp_path / "gallery/cup/notes/again", tmp_path / "gallery/cup/notes")
+    _, labels = load_images(tmp_path / "gallery")
+    assert labels.tolist() == ["cup", "pear"]
+
+
+@pytest.mark.parametrize("name", ["2.mpo", "2.MPO", "2.apng", "2.j2k", "2.dib", "2.pcx", "2.sgi"])
+def test_rarer_formats_are_listed(tmp_path, name):
+    write(tmp_path, "1.png", name)
+    assert names(list_images(tmp_path), tmp_path) == ["1.png", name]
+
+
+@pytest.mark.parametrize("name", ["2.NEF", "2.dcm"])
+def test_an_unsupported_image_is_named_unless_it_has_a_readable_copy(tmp_path, name):
+    write(tmp_path, "1.jpg")
+    (tmp_path / name).write_bytes(bytes(64))
+    with pytest.raises(ValueError, match=f"{name}: .* not supported"):
+        list_images(tmp_path)
+    write(tmp_path, "2.jpg")
+    assert names(list_images(tmp_path), tmp_path) == ["1.jpg", "2.jpg"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "#recycle",
+        "#snapshot",
+        "$RECYCLE.BIN",
+        "$Recycle.Bin",
+        "@Recycle",
+        "System Volume Information",
+        "lost+found",
+    ],
+)
+def test_system_folders_are_passed_over_at_every_level(tmp_path, name):
+    write(tmp_path, "cup/a/1.png")
+    write(tmp_path, f"{name}/a/1.png", f"cup/{name}/1.png", f"cup/a/{name}/1.png")
+    sets, labels = load_image_sets(tmp_path)
+    assert [names(paths, tmp_path) for paths in sets] == [["cup/a/1.png"]]
+    assert labels.tolist() == ["cup"]
+    assert load_images(tmp_path / "cup")[1].tolist() == ["a"]
+
+
 @pytest.mark.skipif("NEARHULL_DATA" not in os.environ, reason="NEARHULL_DATA is not set")
 def test_eth80_has_ten_objects_of_41_views_a_class(tmp_path):
     with zipfile.ZipFile(Path(os.environ["NEARHULL_DATA"]) / "eth80_images.zip") as archive:

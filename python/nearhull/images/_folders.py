@@ -1,6 +1,7 @@
 """Paths and labels from folders of images."""
 
 import os
+import stat
 import unicodedata
 from pathlib import Path
 
@@ -11,10 +12,26 @@ from ._decoding import open_file
 
 # Pillow's own list would also take in documents and data, such as .eps, .mpg and .h5.
 _IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".gif", ".bmp", ".tga", ".tif", ".tiff"}
-    | {".webp", ".avif", ".heic", ".heif", ".pbm", ".pgm", ".ppm", ".pnm"}
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".mpo"}
+    | {".jp2", ".j2k", ".j2c", ".jpc", ".jpf", ".jpx"}
+    | {".png", ".apng", ".gif", ".bmp", ".dib", ".tga", ".tif", ".tiff"}
+    | {".webp", ".avif", ".avifs", ".heic", ".heif", ".hif", ".jxl"}
+    | {".pbm", ".pgm", ".ppm", ".pnm", ".pfm"}
+    | {".dds", ".pcx", ".qoi", ".ras", ".sgi"}
 )
-_METADATA_FOLDERS = frozenset({"__MACOSX", "@eaDir"})
+
+# Camera raw, editor, medical and HDR files. Pillow reads none or only a preview of most.
+_UNSUPPORTED_SUFFIXES = frozenset(
+    {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
+    | {".psd", ".xcf", ".dcm", ".exr"}
+)
+
+# Folders that operating systems, archivers and file servers make, in lower case.
+_SYSTEM_FOLDERS = frozenset(
+    {"__macosx", "lost+found"}
+    | {"$recycle.bin", "system volume information"}
+    | {"@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot"}
+)
 
 _LAYOUTS = (
     "list_images reads folder/image, load_images reads folder/class/image, "
@@ -25,8 +42,8 @@ _LAYOUTS = (
 def list_images(folder: str | os.PathLike[str]) -> list[Path]:
     """List the images of an unlabelled folder, laid out as ``folder/image``.
 
-    Images are known by their suffix, in any case. Other files, and everything whose name starts
-    with a dot, are passed over. Only the header of each image is read.
+    Images are known by their suffix, in any case. Other files, system folders such as recycle
+    bins, and names that start with a dot are passed over. Only the header of each image is read.
 
     Parameters
     ----------
@@ -40,13 +57,12 @@ def list_images(folder: str | os.PathLike[str]) -> list[Path]:
     Raises
     ------
     ValueError
-        If the folder has no image, an image is unreadable, or images lie in a subfolder.
+        If the folder has no image, an image is unreadable, a link is broken, or an image lies
+        in a subfolder at any depth.
     """
     folder = Path(folder).expanduser()
     subfolders, images = _entries(folder)
-    for subfolder in subfolders:
-        if nested := _entries(subfolder)[1]:
-            raise ValueError(f"The image {nested[0]} lies too deep: {_LAYOUTS}")
+    _refuse_nested_images(folder, subfolders)
     if not images:
         raise ValueError(f"The folder {folder} holds no images.")
     for path in images:
@@ -73,7 +89,7 @@ def load_images(folder: str | os.PathLike[str]) -> tuple[list[Path], NDArray[np.
     Raises
     ------
     ValueError
-        If a class is empty, or an image is unreadable or lies at another depth.
+        If a class is empty, a link is broken, or an image is unreadable or lies at another depth.
     """
     paths, labels = [], []
     for class_folder in _subfolders(Path(folder).expanduser(), "class"):
@@ -100,7 +116,8 @@ def load_image_sets(folder: str | os.PathLike[str]) -> tuple[list[list[Path]], N
     Raises
     ------
     ValueError
-        If a class or a set is empty, or an image is unreadable or lies at another depth.
+        If a class or a set is empty, a link is broken, or an image is unreadable or lies at
+        another depth.
     """
     sets, labels = [], []
     for class_folder in _subfolders(Path(folder).expanduser(), "class"):
@@ -121,15 +138,54 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
         entries = sorted(folder.iterdir(), key=lambda path: (_name(path), path.name))
     except OSError as error:
         raise ValueError(f"Cannot list the folder {folder}: {error.strerror}.") from error
-    subfolders, images = [], []
+    subfolders = []
+    files = []
     for path in entries:
-        if path.name.startswith(".") or path.name in _METADATA_FOLDERS:
+        if path.name.startswith(".") or path.name.lower() in _SYSTEM_FOLDERS:
             continue
-        if path.is_dir():
+        if _is_folder(path):
             subfolders.append(path)
-        elif path.suffix.lower() in _IMAGE_SUFFIXES:
-            images.append(path)
+        else:
+            files.append(path)
+    images = [path for path in files if path.suffix.lower() in _IMAGE_SUFFIXES]
+    _refuse_unsupported_images(files, images)
     return subfolders, images
+
+
+def _is_folder(path: Path) -> bool:
+    # `Path.is_dir` would say no for a broken link, which may stand for a whole class.
+    try:
+        return stat.S_ISDIR(path.stat().st_mode)
+    except OSError as error:
+        action = "follow the link" if os.path.islink(path) else "read"
+        raise ValueError(f"Cannot {action} {path}: {error.strerror}.") from error
+
+
+def _refuse_unsupported_images(files: list[Path], images: list[Path]) -> None:
+    # Cameras save a raw file beside the JPEG of the same name, and then no picture is lost.
+    listed_stems = {path.stem for path in images}
+    for path in files:
+        if path.suffix.lower() in _UNSUPPORTED_SUFFIXES and path.stem not in listed_stems:
+            raise ValueError(
+                f"Cannot read the image {path}: {path.suffix} files are not supported. "
+                "Save a PNG, TIFF or JPEG of the same name beside it, or move it away."
+            )
+
+
+def _refuse_nested_images(folder: Path, subfolders: list[Path]) -> None:
+    # A link may lead back to a folder that was already searched.
+    searched = {folder.resolve()}
+    pending = subfolders[::-1]
+    while pending:
+        subfolder = pending.pop()
+        target = subfolder.resolve()
+        if target in searched:
+            continue
+        searched.add(target)
+        deeper, images = _entries(subfolder)
+        if images:
+            raise ValueError(f"The image {images[0]} lies too deep: {_LAYOUTS}")
+        pending += deeper[::-1]
 
 
 def _subfolders(folder: Path, kind: str) -> list[Path]:
