@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,9 @@ from .._arrays import as_count
 from .._extras import require
 from .._job import blocks
 from ._checks import check_positive
+from ._devices import full_precision, memory_format
 from ._inputs import Images, Rows
+from ._networks import create_network, is_built_in, load_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,21 +35,8 @@ _INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "box", "hamming", "lanczos"
 _CROP_MODES = ("center", "squash", "border")
 
 
-def choose_device(name: str | None) -> Any:
-    """Return the torch device called `name`, or by default a GPU where there is one."""
-    torch = require("torch", "images")
-    if name is None:
-        has_mps = torch.backends.mps.is_available()
-        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu"
-    try:
-        return torch.empty(0, device=name).device
-    # A build of torch without a backend reports it in any of these ways.
-    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
-        raise ValueError(f"device={name!r} cannot be used: {error}") from error
-
-
 class Backbone:
-    """A network from images to pooled features, always in evaluation mode.
+    """A network from images to pooled features, with no dropout and fixed batch statistics.
 
     Attributes
     ----------
@@ -62,9 +50,10 @@ class Backbone:
 
     def __init__(self, network: Module, architecture: str, preprocessing: dict[str, Any]) -> None:
         torch: Any = require("torch", "images")
-        # Pillow's layout, and the faster one for convolutions.
         self.network: Any = network.eval().requires_grad_(False)
-        self.network.to(memory_format=torch.channels_last)
+        self._move_to(torch.device("cpu"))
+        # A copy of a network that ran on a GPU would otherwise keep tensors there.
+        self._clear_bias_caches()
         self.architecture = architecture
         self.preprocessing = preprocessing
         try:
@@ -74,6 +63,8 @@ class Backbone:
                 f"{architecture} does not turn an RGB image of input_size "
                 f"{preprocessing['input_size']} into one vector: {error}"
             ) from error
+        if self.n_features == 0:
+            raise ValueError(f"{architecture} gives no features without its classifier.")
 
     @classmethod
     def load(cls, model: str, weights: str | os.PathLike[str] | None) -> Backbone:
@@ -84,13 +75,13 @@ class Backbone:
                 f"model must be the name of a timm model, got {model!r}. "
                 "A local file goes in weights=, beside the name of its architecture."
             )
-        network = _create(model, pretrained=weights is None)
+        network = create_network(model, pretrained=weights is None)
         if weights is not None:
-            _load_file(network, weights, model)
+            load_weights(network, weights, model)
         config = network.pretrained_cfg
         # The tag can change the network's input size, so it stays where timm knows it.
         architecture = f"{config['architecture']}.{config.get('tag')}"
-        if not _is_built_in(architecture):
+        if not is_built_in(architecture):
             architecture = config["architecture"]
         preprocessing = _check_preprocessing(timm.data.resolve_model_data_config(network))
         return cls(network, architecture, preprocessing)
@@ -102,8 +93,9 @@ class Backbone:
             batch_size = _CPU_BATCH_SIZE if device.type == "cpu" else _GPU_BATCH_SIZE
         batches = blocks(len(images), batch_size)
         rows = np.empty((len(images), self.n_features), dtype=np.float32)
-        self.network.to(device)
+        self._move_to(device)
         with (
+            full_precision(device),
             torch.inference_mode(),
             tqdm(total=len(images), unit="image", leave=False, disable=not progress) as bar,
             closing(self.inputs(images, batches, device)) as inputs,
@@ -112,6 +104,29 @@ class Backbone:
                 rows[batch.start : batch.stop] = self.network(pixels).cpu().numpy()
                 bar.update(len(batch))
         return rows
+
+    @contextmanager
+    def trainable(self, device: Any) -> Iterator[None]:
+        """Let correct gradients reach every weight of the network, on `device`.
+
+        The layers stay in evaluation mode: small batches would spoil their batch statistics.
+        """
+        torch = require("torch", "images")
+        self._move_to(device)
+        with ExitStack() as undo:
+            self.network.requires_grad_(True)
+            undo.callback(self.network.requires_grad_, False)
+            undo.callback(self._clear_bias_caches)
+            for layer in self._layers_with_bias_cache():
+                # Only the layer's own flag is set, since `train` would reach its children.
+                layer.training = True
+                undo.callback(layer.eval)
+            if memory_format(device) == torch.contiguous_format:
+                # Networks that permute their activations bring channels-last back by themselves.
+                for layer in self.network.modules():
+                    if isinstance(layer, torch.nn.BatchNorm2d):
+                        undo.enter_context(layer.register_forward_pre_hook(_contiguous_inputs))
+            yield
 
     def inputs(
         self, images: Images, batches: Sequence[Sequence[int]], device: Any
@@ -129,18 +144,19 @@ class Backbone:
             for key in ("mean", "std")
         )
 
-        def prepare(index: int) -> NDArray[np.uint8]:
+        def prepare(index: int) -> NDArray[Any]:
             pixels: NDArray[np.uint8] = resize(images.decode(index)).numpy()
             return pixels.transpose(1, 2, 0)
 
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
-            ahead = pool.map(prepare, batches[0])
+            ahead = _map_ahead(pool, prepare, batches[0])
             for following in [*batches[1:], ()]:
-                pixels = torch.from_numpy(np.stack(list(ahead)))
+                levels = torch.from_numpy(np.stack(list(ahead)))
                 # The next batch is decoded while the network runs on this one.
-                ahead = pool.map(prepare, following)
-                yield pixels.to(device).float().div_(255).sub_(mean).div_(std).permute(0, 3, 1, 2)
+                ahead = _map_ahead(pool, prepare, following)
+                pixels = levels.to(device).float().div_(255).sub_(mean).div_(std)
+                yield pixels.permute(0, 3, 1, 2).contiguous(memory_format=memory_format(device))
         finally:
             pool.shutdown(cancel_futures=True)
 
@@ -170,10 +186,10 @@ class Backbone:
         """Rebuild a backbone from an untrusted `state`, reading no file and no URL."""
         torch = require("torch", "images")
         architecture = state["architecture"]
-        if not _is_built_in(architecture):
+        if not is_built_in(architecture):
             raise ValueError(f"The saved architecture {architecture!r} is not built into timm.")
         preprocessing = _check_preprocessing(state["preprocessing"])
-        network = _create(architecture, pretrained=False)
+        network = create_network(architecture, pretrained=False)
         try:
             network.load_state_dict(
                 {key: torch.tensor(value) for key, value in state["weights"].items()}
@@ -185,6 +201,20 @@ class Backbone:
     def __getstate__(self) -> dict[str, Any]:
         # A model used on a GPU must unpickle on a machine without one.
         return vars(self._on_cpu())
+
+    def _move_to(self, device: Any) -> None:
+        self.network.to(device, memory_format=memory_format(device))
+
+    def _layers_with_bias_cache(self) -> list[Any]:
+        """Return the attention layers that read their biases from a cache, except in training.
+
+        TinyViT, LeViT, EfficientFormer and EfficientViT have them.
+        """
+        return [layer for layer in self.network.modules() if hasattr(layer, "attention_bias_cache")]
+
+    def _clear_bias_caches(self) -> None:
+        for layer in self._layers_with_bias_cache():
+            layer.attention_bias_cache.clear()
 
     def _on_cpu(self) -> Backbone:
         if next(self.network.parameters()).device.type == "cpu":
@@ -201,42 +231,18 @@ class Backbone:
         return features
 
 
-def _is_built_in(name: Any) -> bool:
-    # Whole names only: timm's own `is_model` ignores what follows the first dot.
-    timm = require("timm", "images")
-    return isinstance(name, str) and (name in timm.list_pretrained() or name in timm.list_models())
-
-
-def _create(model: str, pretrained: bool) -> Any:
-    torch, timm = require("torch", "images"), require("timm", "images")
+def _map_ahead(
+    pool: ThreadPoolExecutor, function: Callable[[int], NDArray[Any]], indices: Sequence[int]
+) -> Iterator[NDArray[Any]]:
     try:
-        # Initialising the layers would otherwise advance the caller's random numbers.
-        with torch.random.fork_rng(devices=[]):
-            return timm.create_model(model, pretrained=pretrained, num_classes=0)
-    except (AssertionError, RuntimeError) as error:
-        raise ValueError(
-            f"timm cannot build model={model!r}: {error}. timm.list_pretrained() lists its "
-            "models. A local file goes in weights=, beside the name of its architecture."
-        ) from error
+        return pool.map(function, indices)
+    # Pools take no work once the main thread has returned, though other threads may still run.
+    except RuntimeError:
+        return map(function, indices)
 
 
-def _load_file(network: Any, weights: str | os.PathLike[str], model: str) -> None:
-    if not isinstance(weights, str | os.PathLike) or not Path(weights).expanduser().is_file():
-        raise ValueError(f"weights must be the path of an existing file, got {weights!r}.")
-    path = str(Path(weights).expanduser())
-    try:
-        tensors = require("timm.models", "images").load_state_dict(path, weights_only=True)
-        missing, unused = network.load_state_dict(tensors, strict=False)
-    # The readers of the two formats raise a dozen unrelated types on a bad file.
-    except Exception as error:
-        raise ValueError(f"Cannot load the weights file {path} into {model}: {error}") from error
-    heads = network.pretrained_cfg.get("classifier") or ()
-    # The whole top-level module, since some classifiers come with a normalisation of their own.
-    removed = {head.split(".")[0] for head in ([heads] if isinstance(heads, str) else heads)}
-    unused = [key for key in unused if key.split(".")[0] not in removed]
-    if missing or unused:
-        cause = f"it lacks {missing[0]}" if missing else f"the network has no {unused[0]}"
-        raise ValueError(f"The weights file {path} does not fit {model}: {cause}.")
+def _contiguous_inputs(layer: Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple(tensor.contiguous() for tensor in inputs)
 
 
 def _check_preprocessing(config: Any) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import as_count
-from ._backbone import Backbone, choose_device
+from ._backbone import Backbone
+from ._devices import choose_device
 from ._inputs import Images, Rows
 
 

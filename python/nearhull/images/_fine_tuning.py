@@ -13,8 +13,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from .._arrays import as_count, as_labels
-from ._backbone import Backbone, choose_device
+from ._backbone import Backbone
 from ._checks import check_positive
+from ._devices import choose_device
 from ._inputs import Grouping, Images, Rows, read_features
 from ._training import Schedule, train
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from .._extras import require
 from ._backbone import Backbone
+from ._devices import full_precision
 from ._inputs import Images, Rows
 
 if TYPE_CHECKING:
@@ -43,7 +44,6 @@ def train(
     """Return the head's two weight matrices, its two biases and each epoch's mean loss.
 
     With `tuned`, the backbone that made `features` from the images is trained too, in place.
-    It stays in evaluation mode: small batches would spoil its normalisation statistics.
     """
     torch = require("torch", "images")
     device = schedule.device
@@ -70,21 +70,23 @@ def train(
     head = initial(features.shape[1], schedule.n_hidden)
     head += initial(schedule.n_hidden, int(targets.max()) + 1)
     hidden_weight, hidden_bias, class_weight, class_bias = head
-    groups = [{"params": head, "lr": schedule.learning_rate}]
-    if tuned is not None:
-        layers = list(tuned[0].network.to(device).requires_grad_().parameters())
-        groups.append({"params": layers, "lr": schedule.backbone_learning_rate})
-    optimizer = torch.optim.AdamW(groups, fused=True)
     starts = range(0, len(features), schedule.batch_size)
     n_steps = schedule.epochs * len(starts)
-    decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, n_steps)
     labels = torch.tensor(targets, dtype=torch.int64, device=device)
 
     losses = []
     with (
+        nullcontext() if tuned is None else tuned[0].trainable(device),
+        full_precision(device),
         torch.enable_grad(),
         tqdm(total=n_steps, unit="batch", leave=False, disable=not schedule.progress) as bar,
     ):
+        groups = [{"params": head, "lr": schedule.learning_rate}]
+        if tuned is not None:
+            layers = list(tuned[0].network.parameters())
+            groups.append({"params": layers, "lr": schedule.backbone_learning_rate})
+        optimizer = torch.optim.AdamW(groups, fused=True)
+        decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, n_steps)
         for epoch in range(schedule.epochs):
             order = random.permutation(len(features)).tolist()
             batches = [order[start : start + schedule.batch_size] for start in starts]
@@ -106,8 +108,6 @@ def train(
                 )
             losses.append(total / len(features))
             bar.set_postfix(loss=losses[-1])
-    if tuned is not None:
-        tuned[0].network.requires_grad_(False)
 
     first, first_bias, second, second_bias = (tensor.detach().cpu().numpy() for tensor in head)
     # The standardisation folds into the first layer.
