@@ -81,9 +81,14 @@ def plot_regions(
 
 
 def _picture(image: Any) -> NDArray[Any]:
-    if isinstance(image, str | os.PathLike):
-        return np.asarray(decode(image, str(image)))
-    return np.asarray(image)
+    if not isinstance(image, str | os.PathLike):
+        return np.asarray(image)
+    pixels = np.asarray(decode(image, str(image)))
+    if pixels.dtype == np.uint8:
+        return pixels
+    # The brightest level is shown as white, or 12-bit data in a 16-bit file would look black.
+    stretched: NDArray[Any] = pixels / pixels.max()
+    return stretched
 
 
 def plot_explanation(

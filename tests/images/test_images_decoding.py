@@ -1,5 +1,8 @@
 """Every form of a picture gives the pixels of its clean copy, and bad input names its place."""
 
+import io
+import struct
+
 import numpy as np
 import pytest
 
@@ -139,3 +142,71 @@ def test_a_truncated_file_is_named(tmp_path, name):
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(ValueError, match=name):
         pixels(path)
+
+
+# For each EXIF orientation, how the camera stored the upright picture.
+STORED = {
+    1: lambda upright: upright,
+    2: np.fliplr,
+    3: lambda upright: np.rot90(upright, 2),
+    4: np.flipud,
+    5: lambda upright: upright.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda upright: np.rot90(upright, 2).swapaxes(0, 1),
+    8: lambda upright: np.rot90(upright, 3),
+}
+
+
+def exif_with_text_resolution(orientation):
+    """An EXIF block whose XResolution is text, where the standard wants a fraction."""
+    header = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2)
+    orientation_entry = struct.pack("<HHII", 0x0112, 3, 1, orientation)
+    resolution_entry = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    return header + orientation_entry + resolution_entry + bytes(4)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_a_malformed_tag_does_not_stop_the_rotation(tmp_path, name, orientation):
+    stored = Image.fromarray(STORED[orientation](RGB))
+    exif = exif_with_text_resolution(orientation)
+    stored.save(tmp_path / name, exif=exif, quality=100, subsampling=0, lossless=True)
+    np.testing.assert_allclose(pixels(tmp_path / name).astype(int), RGB, atol=4)
+    with Image.open(tmp_path / name) as image:
+        np.testing.assert_array_equal(pixels(image), pixels(tmp_path / name))
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGBA", "CMYK", "I;16"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_an_uncompressed_tiff_is_upright_however_it_is_opened(tmp_path, mode, orientation):
+    path = tmp_path / "a.tif"
+    if mode == "I;16":
+        stored = Image.fromarray(STORED[orientation](DEEP))
+    else:
+        stored = Image.fromarray(STORED[orientation](GREY)).convert(mode)
+    stored.save(path, tiffinfo={0x0112: orientation})
+    np.testing.assert_array_equal(pixels(path), GREY_AS_RGB)
+    with Image.open(io.BytesIO(path.read_bytes())) as image:
+        np.testing.assert_array_equal(pixels(image), GREY_AS_RGB)
+    with Image.open(path) as image:
+        filename = image.filename
+        np.testing.assert_array_equal(pixels(image), GREY_AS_RGB)
+        # A second decoding must not turn the picture again.
+        np.testing.assert_array_equal(pixels(image), GREY_AS_RGB)
+        assert image.filename == filename
+
+
+@pytest.mark.parametrize("kind", [TypeError, struct.error, EOFError])
+def test_any_failure_in_pillow_names_the_file(tmp_path, monkeypatch, kind):
+    def fail(image):
+        raise kind("a bad tag")
+
+    Image.fromarray(RGB).save(tmp_path / "odd.png")
+    monkeypatch.setattr(Image.Image, "getexif", fail)
+    with pytest.raises(ValueError, match=r"odd\.png: a bad tag"):
+        pixels(tmp_path / "odd.png")
+    with (
+        Image.open(tmp_path / "odd.png") as image,
+        pytest.raises(ValueError, match=r"X\[0\] \(.*odd\.png\): a bad tag"),
+    ):
+        pixels(image)

@@ -31,7 +31,7 @@ assert "torch" not in sys.modules
 
 @pytest.mark.parametrize(
     ("estimator", "module"),
-    [(CNNFeatures(), "torch"), (FineTunedCNN(), "torch"), (PixelFeatures(), "PIL.ImageOps")],
+    [(CNNFeatures(), "torch"), (FineTunedCNN(), "torch"), (PixelFeatures(), "PIL.Image")],
 )
 def test_missing_extra_gives_the_install_command(monkeypatch, estimator, module):
     monkeypatch.setitem(sys.modules, module, None)

@@ -19,6 +19,7 @@ from .._job import blocks
 from ._checks import check_positive
 from ._devices import full_precision, memory_format
 from ._inputs import Images, Rows
+from ._levels import Picture
 from ._networks import create_network, is_built_in, load_weights
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ class Backbone:
             for batch, pixels in zip(batches, inputs, strict=True):
                 rows[batch.start : batch.stop] = self.network(pixels).cpu().numpy()
                 bar.update(len(batch))
+        images.warn_if_nearly_black()
         return rows
 
     @contextmanager
@@ -133,10 +135,7 @@ class Backbone:
     ) -> Generator[Tensor, None, None]:
         """Yield the network's input for each batch of indices, with at most two in memory."""
         torch = require("torch", "images")
-        # The workers stay in 8 bits: arithmetic there would start a team of threads in each.
-        resize = require("timm.data", "images").create_transform(
-            **self.preprocessing, normalize=False
-        )
+        resize = _Resize(self.preprocessing)
         _, height, width = self.preprocessing["input_size"]
         # At full size, since broadcasting over three interleaved channels does not vectorise.
         mean, std = (
@@ -145,8 +144,7 @@ class Backbone:
         )
 
         def prepare(index: int) -> NDArray[Any]:
-            pixels: NDArray[np.uint8] = resize(images.decode(index)).numpy()
-            return pixels.transpose(1, 2, 0)
+            return resize(images.decode(index))
 
         pool = ThreadPoolExecutor(torch.get_num_threads())
         try:
@@ -229,6 +227,35 @@ class Backbone:
         with torch.no_grad():
             features: Rows = self.network(torch.from_numpy(pixels)).numpy()
         return features
+
+
+class _Resize:
+    """timm's resizing and cropping, to levels from 0 to 255 of shape (height, width, 3).
+
+    It runs in worker threads and does no torch arithmetic, which would start a team of threads
+    in each.
+    """
+
+    def __init__(self, preprocessing: dict[str, Any]) -> None:
+        create = require("timm.data", "images").create_transform
+        self._rgb = create(**preprocessing, normalize=False)
+        # Pillow resizes floats one channel at a time. A border takes that channel's mean.
+        self._channels = [
+            create(**preprocessing | {"mean": [mean]}, normalize=False)
+            for mean in preprocessing["mean"]
+        ]
+
+    def __call__(self, picture: Picture) -> NDArray[Any]:
+        if not isinstance(picture, np.ndarray):
+            levels: NDArray[np.uint8] = self._rgb(picture).numpy()
+            return levels.transpose(1, 2, 0)
+        pillow = require("PIL.Image", "images")
+        planes = [
+            transform(pillow.fromarray(picture[:, :, channel])).numpy()[0]
+            for channel, transform in enumerate(self._channels)
+        ]
+        # Bicubic resizing overshoots at edges, which 8-bit resizing clips too.
+        return np.dstack(planes).clip(0, 255)
 
 
 def _map_ahead(

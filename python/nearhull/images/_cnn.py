@@ -24,6 +24,10 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
     weights : str or path-like, default=None
         A local state dict for `model` (``.safetensors`` or ``torch.save``), used in place of
         the download. It is read as tensors only, and its classifier layer is ignored.
+    bit_depth : int from 8 to 16, default=None
+        The bits in use in images that are stored in integers wider than 8 bits, such as 12 for
+        a 12-bit camera's 16-bit files. White is then ``2**bit_depth - 1``. By default, white is
+        65535 in 16-bit files and uint16 arrays, and 255 in other integer arrays.
     batch_size : int, default=None
         Images in one forward pass: by default 8 on a CPU and 64 on a GPU. At most two batches
         are in memory.
@@ -52,12 +56,14 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         model: str = "resnet50.a1_in1k",
         *,
         weights: str | os.PathLike[str] | None = None,
+        bit_depth: int | None = None,
         batch_size: int | None = None,
         device: str | None = None,
         progress: bool = True,
     ) -> None:
         self.model = model
         self.weights = weights
+        self.bit_depth = bit_depth
         self.batch_size = batch_size
         self.device = device
         self.progress = progress
@@ -77,7 +83,7 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         """
         self._batch_size()
         choose_device(self.device)
-        Images(X)
+        Images(X, self.bit_depth)
         self.backbone_ = Backbone.load(self.model, self.weights)
         return self
 
@@ -89,14 +95,14 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         X : sequence of images, or of sets of images
             An image is a path, a PIL image, or an array of shape (height, width) or
             (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
-            along its first axis. Floats run from 0 to 1, uint16 to 65535, other integers to 255.
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
 
         Returns
         -------
         features : float32 ndarray of shape (n_images, n_features), or a list with one a set
         """
         check_is_fitted(self)
-        images = Images(X)
+        images = Images(X, self.bit_depth)
         device = choose_device(self.device)
         rows = self.backbone_.extract(images, self._batch_size(), device, self.progress)
         return images.grouping.split(rows)

@@ -34,6 +34,8 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         array, or a sequence of them for sets.
     weights : str or path-like, default=None
         As in `CNNFeatures`.
+    bit_depth : int from 8 to 16, default=None
+        As in `CNNFeatures`.
     layers : {"head", "all"}, default="head"
         What is trained. For the head alone, each image passes through the backbone once.
         With "all" the backbone's normalisation statistics stay fixed.
@@ -79,6 +81,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         model: str | None = "resnet50.a1_in1k",
         *,
         weights: str | os.PathLike[str] | None = None,
+        bit_depth: int | None = None,
         layers: Literal["head", "all"] = "head",
         n_hidden: int = 1024,
         epochs: int = 10,
@@ -91,6 +94,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         self.model = model
         self.weights = weights
+        self.bit_depth = bit_depth
         self.layers = layers
         self.n_hidden = n_hidden
         self.epochs = epochs
@@ -183,7 +187,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             features, grouping = read_features(X)
             classes, targets = _encode(y, grouping)
         else:
-            images = Images(X)
+            images = Images(X, self.bit_depth)
             grouping = images.grouping
             classes, targets = _encode(y, grouping)
             backbone = Backbone.load(self.model, self.weights)
@@ -200,6 +204,8 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"layers must be 'head' or 'all', got {self.layers!r}.")
         if self.model is None and (self.layers == "all" or self.weights is not None):
             raise ValueError("layers='all' and weights need a backbone, but model is None.")
+        if self.model is None and self.bit_depth is not None:
+            raise ValueError("bit_depth is for images, but with model=None, X holds features.")
         return Schedule(
             n_hidden=as_count(self.n_hidden, "n_hidden"),
             epochs=as_count(self.epochs, "epochs"),
@@ -215,7 +221,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
     def _features(self, X: Any) -> tuple[Rows, Grouping]:
         check_is_fitted(self)
         if self.backbone_ is not None:
-            images = Images(X)
+            images = Images(X, self.bit_depth)
             device = choose_device(self.device)
             return self.backbone_.extract(images, None, device, self.progress), images.grouping
         features, grouping = read_features(X)

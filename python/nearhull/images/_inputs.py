@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from .._extras import require
-from ._decoding import decode
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
+from ._checks import check_bit_depth
+from ._decoding import decode, describe
+from ._levels import Picture
 
 Rows: TypeAlias = NDArray[np.float32]
 
 _CHANNEL_COUNTS = (1, 3, 4)
+
+# On the scale of 0 to 255, 12-bit data that is read as 16-bit stays below this level.
+_NEARLY_BLACK = 16
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ class Grouping:
 class Images:
     """The images of `X` in one flat run, checked in form but not yet decoded."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, bit_depth: int | None = None) -> None:
+        self._bit_depth = check_bit_depth(bit_depth)
+        # The brightest level of each decoded picture that has more than 8 bits, by index.
+        self._deep_peaks: dict[int, float] = {}
         if _is_image(X):
             raise ValueError(
                 f"X must be a sequence of images or of sets, but is {_describe(X)}. "
@@ -71,9 +77,27 @@ class Images:
     def __len__(self) -> int:
         return len(self._sources)
 
-    def decode(self, index: int) -> Image:
+    def decode(self, index: int) -> Picture:
         """Return one image in RGB."""
-        return decode(*self._sources[index])
+        source, place = self._sources[index]
+        picture = decode(source, place, self._bit_depth)
+        if isinstance(picture, np.ndarray):
+            self._deep_peaks[index] = float(picture.max())
+        return picture
+
+    def warn_if_nearly_black(self) -> None:
+        """Warn if the deep images decoded so far look like 10- or 12-bit data read as 16-bit."""
+        if self._bit_depth is not None or not self._deep_peaks:
+            return
+        if max(self._deep_peaks.values()) >= _NEARLY_BLACK:
+            return
+        first = describe(*self._sources[min(self._deep_peaks)])
+        warnings.warn(
+            f"Every image of more than 8 bits, such as {first}, stays below 1/16 of white, so the "
+            "network sees it as nearly black. For 10- or 12-bit data in 16-bit integers, set "
+            "bit_depth=10 or 12. If the images really are this dark, set bit_depth=16.",
+            stacklevel=2,
+        )
 
 
 def read_features(X: Any) -> tuple[Rows, Grouping]:

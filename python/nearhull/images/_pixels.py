@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -13,6 +13,13 @@ from .._arrays import as_count
 from .._extras import require
 from ._checks import check_flag
 from ._inputs import Images, Rows
+from ._levels import Picture
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# The weights of red, green and blue in Pillow's grey (ITU-R BT.601).
+_LUMA_WEIGHTS = (0.299, 0.587, 0.114)
 
 
 class PixelFeatures(TransformerMixin, BaseEstimator):
@@ -27,6 +34,8 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
     fft : bool, default=False
         Give the magnitudes of the orthonormal transform, which a cyclic shift leaves unchanged,
         in place of grey levels in [0, 1].
+    bit_depth : int from 8 to 16, default=None
+        As in `CNNFeatures`.
     progress : bool, default=False
         Show a progress bar.
 
@@ -43,10 +52,16 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, size: int | tuple[int, int] = 32, fft: bool = False, *, progress: bool = False
+        self,
+        size: int | tuple[int, int] = 32,
+        fft: bool = False,
+        *,
+        bit_depth: int | None = None,
+        progress: bool = False,
     ) -> None:
         self.size = size
         self.fft = fft
+        self.bit_depth = bit_depth
         self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> PixelFeatures:
@@ -64,7 +79,7 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         """
         size = _check_size(self.size)
         check_flag("fft", self.fft)
-        Images(X)
+        Images(X, self.bit_depth)
         self.size_ = size
         return self
 
@@ -81,13 +96,13 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         features : float32 ndarray of shape (n_images, height * width), or a list with one a set
         """
         check_is_fitted(self)
-        images = Images(X)
+        images = Images(X, self.bit_depth)
         height, width = self.size_
         bilinear = require("PIL.Image", "images").Resampling.BILINEAR
         rows = np.empty((len(images), height * width), dtype=np.float32)
         with tqdm(total=len(images), unit="image", leave=False, disable=not self.progress) as bar:
             for index in range(len(images)):
-                grey = images.decode(index).convert("F").resize((width, height), bilinear)
+                grey = _to_grey(images.decode(index)).resize((width, height), bilinear)
                 values = np.asarray(grey, dtype=np.float64) / 255
                 if self.fft:
                     values = np.abs(np.fft.fft2(values, norm="ortho"))
@@ -101,6 +116,15 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.size_ = _check_size(state["size"])
+
+
+def _to_grey(picture: Picture) -> Image:
+    """Return the luma of `picture` as an image of floats."""
+    if not isinstance(picture, np.ndarray):
+        return picture.convert("F")
+    luma = np.einsum("ijc,c->ij", picture, _LUMA_WEIGHTS)
+    grey: Image = require("PIL.Image", "images").fromarray(luma.astype(np.float32))
+    return grey
 
 
 def _check_size(size: Any) -> tuple[int, int]:
