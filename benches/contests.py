@@ -16,8 +16,6 @@ import peers
 from datasets import Array, Split
 from timing import race
 
-# A job also meets its target when it is this near to its floor.
-NEAR_FLOOR = 1.5
 # A peer counts if its residual is at most this much above ours, and we must be as near to its.
 PEER_SLACK, OUR_SLACK = 1e-4, 1e-9
 
@@ -31,23 +29,13 @@ class Result:
     ours: float
     peer: str
     theirs: float
-    target: float
     floor: float | None = None
     # The job on a given number of threads, if it is a batch.
     threaded: Callable[[int], Any] | None = None
-    is_right: bool = True
 
     @property
     def ratio(self) -> float:
         return self.theirs / self.ours
-
-    @property
-    def verdict(self) -> str:
-        if not self.is_right:
-            return "**worse answer**"
-        if self.ratio >= self.target:
-            return "yes"
-        return "at floor" if self.floor and self.ours <= NEAR_FLOOR * self.floor else "**no**"
 
 
 def _product(left: Array, right: Array) -> Callable[[], Array]:
@@ -97,7 +85,6 @@ def single_nnls(name: str, A: Array, B: Array) -> Result:
         times["ours"] / count,
         peer,
         times[peer] / count,
-        2,
     )
 
 
@@ -122,7 +109,6 @@ def many_nnls(name: str, A: Array, B: Array) -> Result:
         each["ours"],
         peer,
         each[peer],
-        3,
         each["floor"],
         ours,
     )
@@ -149,13 +135,15 @@ def polytopes(name: str, split: Split, hull: bool, predict: bool = True) -> Iter
         _classes(split),
         split.queries.T,
     )
-    targets = {"distances": 4, "predict": 10} if predict else {"distances": 4}
-    sides = {method: partial(_fitted, model, split, method, 1) for method in targets}
+    methods = ["distances", "predict"] if predict else ["distances"]
+    sides = {method: partial(_fitted, model, split, method, 1) for method in methods}
     times, answers = race(
         {
             **sides,
             "SPAMS": lambda: [solve(rows.T, B) for rows in classes],
-            "floor": _product(split.queries, split.X.T),
+            "distances floor": _product(split.queries, split.X.T),
+            # `predict` screens in float32, so that is the precision of its floor.
+            "predict floor": _product(np.float32(split.queries), np.float32(split.X).T),
         }
     )
     for rows, weights, ours in zip(classes, answers["SPAMS"], answers["distances"].T, strict=True):
@@ -163,7 +151,7 @@ def polytopes(name: str, split: Split, hull: bool, predict: bool = True) -> Iter
         _fastest_right(times, {"ours": ours, "SPAMS": _residuals(rows.T, feasible, B)}, B)
     assert not predict or _attains_minimum(model, answers["predict"], answers["distances"])
     each = {side: seconds / answers["distances"].size for side, seconds in times.items()}
-    for method, target in targets.items():
+    for method in methods:
         work = f"{'Hull' if hull else 'Cone'} `{method}`, {name}"
         yield Result(
             work,
@@ -171,16 +159,16 @@ def polytopes(name: str, split: Split, hull: bool, predict: bool = True) -> Iter
             each[method],
             "SPAMS",
             each["SPAMS"],
-            target,
-            each["floor"],
+            each[f"{method} floor"],
             partial(_fitted, model, split, method),
         )
 
 
-def regions(
-    name: str, split: Split, extended: bool, targets: tuple[int, int], pairs: int
-) -> Iterator[Result]:
-    """The peer is too slow for all queries, so it gets `pairs` of them in each of three classes."""
+def regions(name: str, split: Split, extended: bool, pairs: int) -> Iterator[Result]:
+    """The full LP is too slow for all queries, so it gets `pairs` of them in three classes.
+
+    Only `distances` does the same work as it. `predict` is set beside our own `distances`.
+    """
     model, classes = nh.NearestPolyhedralRegion(extended), _classes(split)
     splits = {"predict": split._replace(queries=split.queries[::2][:512])}
     splits["distances"] = split._replace(queries=splits["predict"].queries[::8][:64])
@@ -194,20 +182,19 @@ def regions(
         answers["distances"][::step][:pairs, chosen].T, answers["LP"], rtol=1e-6, atol=1e-7
     )
     assert _attains_minimum(model, answers["predict"][::8], answers["distances"])
-    for (method, part), target in zip(splits.items(), targets, strict=True):
-        work, ours = (
-            f"{'EPCCR' if extended else 'PCCR'} `{method}`, {name}",
-            times[method] / len(part.queries) / len(classes),
-        )
+    each = {m: times[m] / len(part.queries) / len(classes) for m, part in splits.items()}
+    rivals = {
+        "distances": ("full LP in HiGHS", times["LP"] / (3 * pairs)),
+        "predict": ("our `distances`", each["distances"]),
+    }
+    for method, (peer, theirs) in rivals.items():
         yield Result(
-            work,
+            f"{'EPCCR' if extended else 'PCCR'} `{method}`, {name}",
             "query and class",
-            ours,
-            "full LP in HiGHS",
-            times["LP"] / (3 * pairs),
-            target,
-            None,
-            partial(_fitted, model, part, method),
+            each[method],
+            peer,
+            theirs,
+            threaded=partial(_fitted, model, splits[method], method),
         )
 
 
@@ -233,10 +220,7 @@ def factorisations(name: str, X: Array, rank: int) -> Iterator[Result]:
         times["ours"],
         "scikit-learn",
         times["peer"],
-        5,
-        None,
-        ours,
-        excess <= 1e-3,
+        threaded=ours,
     )
 
     stopped = {
@@ -255,13 +239,9 @@ def factorisations(name: str, X: Array, rank: int) -> Iterator[Result]:
     yield Result(
         f"`NMF` to the same error, {name}",
         "call",
-        times.get("ours", patience),
+        times["ours"],
         peer,
         times[peer],
-        2,
-        None,
-        None,
-        "ours" in times,
     )
 
 
@@ -294,7 +274,6 @@ def cone_sets(name: str, split: Split, model: Any) -> Result:
         times["ours"] / len(sets),
         "scikit-learn's NMF alone",
         times["peer"] / len(sets),
-        3,
         None,
         lambda threads: model.set_params(n_jobs=threads).predict(split.queries),
     )
@@ -314,7 +293,6 @@ def flats(name: str, split: Split, model: Any) -> Result:
         ours,
         "its product in NumPy",
         floor,
-        1 / NEAR_FLOOR,
         None,
         lambda threads: model.set_params(n_jobs=threads).distances(split.queries),
     )
@@ -338,7 +316,7 @@ def subspace_sets(name: str, split: Split, model: Any) -> Result:
 
     times, _ = race({"ours": lambda: model.distances(split.queries), "floor": products})
     ours, floor = times["ours"] / len(split.queries), times["floor"] / len(split.queries)
-    return Result(name, "set", ours, "its products in NumPy", floor, 1 / NEAR_FLOOR)
+    return Result(name, "set", ours, "its products in NumPy", floor)
 
 
 def single_queries(name: str, split: Split) -> Result:
@@ -360,5 +338,4 @@ def single_queries(name: str, split: Split) -> Result:
         times["ours"] / 50,
         "scikit-learn's 1-NN",
         times["peer"] / 50,
-        1,
     )

@@ -127,3 +127,89 @@ def open_sets(split: Split, known: int, rows: int | None, draws: int) -> Iterato
         classes = rng.choice(np.unique(split.y), known, replace=False)
         kept = np.concatenate([np.flatnonzero(split.y == label)[:rows] for label in classes])
         yield split._replace(X=split.X[kept], y=split.y[kept])
+
+
+def few_shot_pool(name: str) -> Split:
+    """All the training and test rows that the few-shot galleries and queries are drawn from."""
+    data = load(name)
+    X, y = data["X"], data["y"]
+    if name == "eth80_resnet50":
+        return _by_mask(X, y, data["groups"] % 10 >= 5)
+    if "is_test" not in data:
+        trained = halves(name, 0)
+        return Split(trained.queries, trained.truth, trained.X, trained.y)
+    in_scope = y >= 0
+    return _by_mask(X[in_scope], y[in_scope], data["is_test"][in_scope])
+
+
+def few_shot(pool: Split, size: int | None, seed: int) -> Split:
+    """`size` rows a class, or with `None` from 1 to 64, and up to 1,500 queries."""
+    rng = np.random.default_rng(seed)
+    classes = np.unique(pool.y)
+    if size is None:
+        sizes = rng.permutation(np.geomspace(1, 64, len(classes)).round()).astype(int)
+    else:
+        sizes = np.full(len(classes), size)
+    kept = np.concatenate(
+        [
+            rng.permutation(np.flatnonzero(pool.y == label))[:count]
+            for label, count in zip(classes, sizes, strict=True)
+        ]
+    )
+    asked = rng.permutation(len(pool.truth))[:1500]
+    return Split(pool.X[kept], pool.y[kept], pool.queries[asked], pool.truth[asked])
+
+
+def as_sets(split: Split, length: int = 3) -> Split:
+    """Each class becomes one set, and each `length` queries of a class become one query."""
+    classes = np.unique(split.y)
+    queries, truth = [], []
+    for label in classes:
+        rows = split.queries[split.truth == label]
+        for end in range(length, len(rows) + 1, length):
+            queries.append(rows[end - length : end])
+            truth.append(label)
+    sets = [split.X[split.y == label] for label in classes]
+    return Split(sets, classes, queries, np.array(truth))
+
+
+def yaleb_with_small_classes(small: int, others: int | None, seed: int) -> tuple[Split, Split]:
+    """35 people with `others` photos each, and the same with three more who have `small`.
+
+    Half of a person's photos in subsets 1 to 3 may train, and the other half is one query. Only
+    the 35 are asked for.
+    """
+    data = load("yaleb")
+    rng = np.random.default_rng(seed)
+    people = rng.permutation(np.unique(data["y"]))
+    sets, queries = [], []
+    for place, person in enumerate(people):
+        photos = rng.permutation(data["X"][(data["y"] == person) & (data["subset"] <= 3)])
+        trained, asked = np.array_split(photos, 2)
+        sets.append(trained[: others if place < 35 else small])
+        queries.append(asked)
+    before = Split(sets[:35], people[:35], queries[:35], people[:35])
+    return before, before._replace(X=sets, y=people)
+
+
+def uneven_sets() -> dict[str, list[Split]]:
+    """The draws of four galleries of sets whose classes run from one sample to many."""
+    files = {
+        "Banking77": "banking77_minilm",
+        "Grocery": "grocery_dinov2",
+        "CIFAR features": "cifar10_resnet50",
+    }
+    draws = {
+        name: [as_sets(few_shot(few_shot_pool(file), None, seed)) for seed in range(3)]
+        for name, file in files.items()
+    }
+    return draws | {"ETH-80": [uneven_eth80(eth80_objects(), seed) for seed in range(10)]}
+
+
+def with_stray_frame(split: Split, seed: int) -> Split:
+    """An ETH-80 split with a ninth class of one picture from another data set."""
+    if split.X[0].shape[1] == 32 * 32:
+        stray = load("coil40")["X"][72 * seed].reshape(32, 2, 32, 2).mean(axis=(1, 3))
+    else:
+        stray = load("cifar10_resnet50")["X"][seed]
+    return split._replace(X=[*split.X, stray.reshape(1, -1)], y=np.append(split.y, 8))

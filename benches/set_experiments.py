@@ -12,7 +12,7 @@ import numpy as np
 import datasets
 import nearhull as nh
 from datasets import Array, Split
-from nearhull._baselines import baselines
+from nearhull._baselines import CosineClassMean, baselines
 from nearhull.images import CNNFeatures, FineTunedCNN, PixelFeatures, load_image_sets
 from scoring import accuracies, scored, spread
 from timing import DOCS, table
@@ -150,11 +150,14 @@ def by_feature() -> str:
 
 
 def uneven() -> str:
-    splits = [datasets.uneven_eth80(datasets.eth80_objects(), seed) for seed in SEEDS]
-    return table(
-        ["Method", "Accuracy (%)", "Time a query"],
-        ([name, *scored(model, splits)] for name, model in methods().items()),
-    )
+    draws = datasets.uneven_sets()
+
+    def rows() -> Iterator[list[str]]:
+        for name, model in (methods() | {"Cosine class mean": CosineClassMean()}).items():
+            means = [np.mean(accuracies(model, splits)[0]) for splits in draws.values()]
+            yield [name, *(f"{value:.1f}" for value in (*means, np.mean(means)))]
+
+    return table(["Accuracy (%)", *draws, "Mean"], rows())
 
 
 ALL: dict[str, Callable[[], str]] = {

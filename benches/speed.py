@@ -90,9 +90,9 @@ def main_contests() -> Iterator[Contest]:
     yield "ETH-80 features 2048x205 rank 30", contests.factorisations, (np.vstack(eth80.X[:5]), 30)
 
     for extended in (False, True):
-        yield "USPS", contests.regions, (usps, extended, (100, 12), 16)
-        yield "COIL", contests.regions, (coil, extended, (50, 3), 8)
-        yield "CIFAR", contests.regions, (cifar, extended, (300, 40), 4)
+        yield "USPS", contests.regions, (usps, extended, 16)
+        yield "COIL", contests.regions, (coil, extended, 8)
+        yield "CIFAR", contests.regions, (cifar, extended, 4)
     yield "MCM `predict`, ETH-80", contests.cone_sets, (eth80, nh.MutualConvexCone())
     yield "CMCM `predict`, ETH-80", contests.cone_sets, (eth80, nh.ConstrainedMutualConvexCone())
     for name, split in (("USPS", usps), ("CIFAR", cifar)):
@@ -107,7 +107,7 @@ def main_contests() -> Iterator[Contest]:
 
 
 def other_contests() -> Iterator[Contest]:
-    """Shapes and data beyond those. Regions get COIL's targets."""
+    """Shapes and data beyond those."""
     rng = np.random.default_rng(1)
     faces, digits = datasets.halves("yaleb", 0), datasets.halves("mfeat_pix", 0)
     spectra, face_sets = datasets.load("jasper_ridge")["X"], datasets.yaleb()
@@ -136,10 +136,10 @@ def other_contests() -> Iterator[Contest]:
     yield "Yale B 2016x1200 rank 20", contests.factorisations, (faces.X[:1200] / 255, 20)
     yield "Jasper Ridge 198x10000 rank 6", contests.factorisations, (spectra / spectra.max(), 6)
     for extended in (False, True):
-        yield "Yale B", contests.regions, (faces, extended, (50, 3), 4)
-        yield "Multiple Features", contests.regions, (digits, extended, (50, 3), 16)
+        yield "Yale B", contests.regions, (faces, extended, 4)
+        yield "Multiple Features", contests.regions, (digits, extended, 16)
     yield (
-        "CMCM `predict`, Yale B, 38 classes",
+        "CMCM `predict`, Yale B (38 classes)",
         contests.cone_sets,
         (face_sets, nh.ConstrainedMutualConvexCone()),
     )
@@ -158,10 +158,9 @@ def results(entries: Iterable[Contest], pattern: str, kept: list[Result]) -> Ite
             times = [duration(result.ours), result.peer, duration(result.theirs)]
             ratios = [
                 rounded(result.ratio),
-                f"{result.target:.3g}",
                 f"{result.ours / result.floor:.2f}" if result.floor else "",
             ]
-            yield [result.work, result.unit, *times, *ratios, result.verdict, thread_gain(result)]
+            yield [result.work, result.unit, *times, *ratios, thread_gain(result)]
 
 
 def thread_gain(result: Result) -> str:
@@ -173,20 +172,21 @@ def thread_gain(result: Result) -> str:
 
 
 def chart(rows: list[Result]) -> None:
-    """Each ratio on a log scale, with its target."""
-    figure, axes = plt.subplots(figsize=(9, 0.22 * len(rows) + 1), layout="constrained")
-    names = [re.sub(r"`| \(error.*", "", row.work) for row in rows]
-    colours = ["#2a7ab0" if "*" not in row.verdict else "#d9822b" for row in rows]
-    axes.barh(names, [row.ratio - 1 for row in rows], left=1, color=colours)
-    axes.plot([row.target for row in rows], names, "k|", label="target")
-    axes.set(
-        xscale="log",
-        xlabel="times faster than the fastest peer, on one thread",
-        ylim=(len(rows), -1),
-    )
+    """One line for each kind of work, with a dot for each data set. Losses are orange."""
+    ratios: dict[str, list[float]] = {}
+    for row in rows:
+        # Only another library is a peer.
+        if not row.peer.startswith(("our ", "its ")):
+            work = row.work.rpartition(", ")[0].replace("`", "")
+            ratios.setdefault(work, []).append(row.ratio)
+    figure, axes = plt.subplots(figsize=(8, 0.3 * len(ratios) + 0.9), layout="constrained")
+    for work, found in ratios.items():
+        axes.plot([min(found), max(found)], [work] * 2, color="0.8", zorder=1)
+        colours = ["#2a7ab0" if ratio >= 1 else "#d9822b" for ratio in found]
+        axes.scatter(found, [work] * len(found), color=colours, s=22)
+    axes.axvline(1, color="k", linewidth=0.8)
+    axes.set(xscale="log", xlabel="times as fast as the fastest peer", ylim=(len(ratios), -1))
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.tick_params(axis="y", labelsize=8)
-    axes.legend(loc="upper right")
     figure.savefig(DOCS / "img" / "speed.png", dpi=100)
 
 
@@ -198,18 +198,16 @@ def main(pattern: str = "") -> None:
         "Fastest peer",
         "Its time",
         "Ratio",
-        "Target",
         "Times floor",
-        "Holds",
         "Two threads",
     ]
+    kept: list[Result] = []
     for section, entries in (("tuned", main_contests()), ("other", other_contests())):
-        kept: list[Result] = []
         text = table(header, results(entries, pattern, kept))
         if not pattern:
             publish("performance.md", section, text)
-            if section == "tuned":
-                chart(kept)
+    if not pattern:
+        chart(kept)
 
 
 if __name__ == "__main__":

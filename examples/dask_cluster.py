@@ -9,7 +9,7 @@ import dask
 import dask.array as da
 import joblib
 import numpy as np
-from dask.distributed import Client, LocalCluster
+from dask.distributed import Client, LocalCluster, WorkerPlugin, get_worker
 from numpy.typing import NDArray
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
@@ -26,9 +26,18 @@ def read_block(index: int) -> NDArray[np.float64]:
     return rng.choice(load_digits().data, BLOCK_ROWS) + 8 * rng.random((BLOCK_ROWS, 64))
 
 
-def predict(block: NDArray[np.float64], model: Any) -> Any:
+class HeldModel(WorkerPlugin):
+    """Keeps a model on every worker. Dask would drop the spare copies of a scattered one."""
+
+    name = "model"
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+
+def predict(block: NDArray[np.float64]) -> Any:
     """The labels of one block."""
-    return model.predict(block)
+    return get_worker().plugins["model"].model.predict(block)
 
 
 def main() -> None:
@@ -49,13 +58,10 @@ def main() -> None:
 
         blocks = map(dask.delayed(read_block), range(BLOCKS))
         queries = da.concatenate([da.from_delayed(b, (BLOCK_ROWS, 64), float) for b in blocks])
-        # Each worker gets the model once, and the tasks only refer to it.
-        model = client.scatter(search.best_estimator_, broadcast=True)
-        labels = queries.map_blocks(predict, model, drop_axis=1, meta=y[:0]).compute()
-        print(
-            f"Labelled {queries.nbytes / 1e6:.0f} MB on workers of {WORKER_BYTES / 1e6:.0f} MB, "
-            f"with {len(client.who_has([model])[model.key])} copies of the model"
-        )
+        # Each worker gets the model once, also one that joins later.
+        client.register_plugin(HeldModel(search.best_estimator_))
+        labels = queries.map_blocks(predict, drop_axis=1, meta=y[:0]).compute()
+        print(f"Labelled {queries.nbytes / 1e6:.0f} MB on workers of {WORKER_BYTES / 1e6:.0f} MB")
 
     search.fit(X, y)
     alone = np.concatenate([search.predict(read_block(index)) for index in range(BLOCKS)])

@@ -97,7 +97,7 @@ def test_bad_sets(set_model, X, cause):
 
 
 def test_sets_are_not_vectors(vector_model):
-    with pytest.raises(ValueError, match="dim 3"):
+    with pytest.raises(ValueError, match=r"X holds sets.*vstack"):
         vector_model.fit(np.ones((2, 3, 4)), [0, 1])
 
 
@@ -106,8 +106,8 @@ def test_sets_are_not_vectors(vector_model):
     [
         ([0, 1, 0.5, 1], r"continuous. y\[2\]"),
         ([0, 1, np.nan, 1], r"y\[2\] is nan"),
-        (["a", "b", None, "a"], "NoneType and text"),
-        (["a", "b", 1, "a"], "number and text"),
+        (["a", "b", None, "a"], r"y\[2\] is None, so it is missing"),
+        (["a", "b", 1, "a"], r"mixes text and number.*y\[2\] is 1"),
         ([0, 1], "4 and 2"),
         (None, "y is None"),
     ],
@@ -120,7 +120,7 @@ def test_bad_labels(model, data, y, cause):
 @pytest.mark.parametrize("ids", [[1, 2], [0.5] * 4, [None] * 4, 7, "name"])
 def test_bad_sample_ids(model, data, ids):
     with pytest.raises(ValueError, match="sample_ids"):
-        model.fit(data.X[:4], data.y[:4], ids)
+        model.fit(data.X[:4], data.y[:4], sample_ids=ids)
 
 
 BAD_PARAMETERS = {

@@ -82,7 +82,8 @@ def test_zero_frames_explain_nothing():
 
 def test_ids_outlive_enrolment_forgetting_and_saving(model, data, tmp_path):
     ids = [Path(f"{label}/{place}.jpg") for place, label in enumerate(data.y)]
-    model.fit(data.X[:8], data.y[:8], ids[:8]).enroll(data.X[8:], data.y[8:], ids[8:]).forget(0)
+    model.fit(data.X[:8], data.y[:8], sample_ids=ids[:8])
+    model.enroll(data.X[8:], data.y[8:], sample_ids=ids[8:]).forget(0)
     nearhull.save(model, tmp_path / "model.npz")
     for answer in nearhull.load(tmp_path / "model.npz").explain(data.queries):
         assert {Path(id_).parent.name for id_ in answer.sample_ids} == {str(answer.label)}
@@ -90,14 +91,14 @@ def test_ids_outlive_enrolment_forgetting_and_saving(model, data, tmp_path):
 
 def test_default_ids_go_on_counting_and_mix_with_names():
     model = nearhull.NearestConvexHull().fit([[0], [10], [20]], [0, 1, 2]).forget(1)
-    model.enroll([[30]], [3]).enroll([[22]], [2], ["late.jpg"])
+    model.enroll([[30]], [3]).enroll([[22]], [2], sample_ids=["late.jpg"])
     found = [answer.sample_ids.tolist() for answer in model.explain([[30], [20.5]])]
     assert found == [[3], [2, "late.jpg"]]
 
 
 def test_each_frame_may_have_its_own_id():
     X, ids = [[[0, 0], [4, 0]], [[0, 9]]], [["a", "b"], "c"]
-    model = nearhull.MutualConvexHull().fit(X, [0, 1], ids)
+    model = nearhull.MutualConvexHull().fit(X, [0, 1], sample_ids=ids)
     found = [answer.sample_ids.tolist() for answer in model.explain([[[3, 1]], [[0, 8]]])]
     assert found == [["b", "a"], ["c"]]
 

@@ -87,7 +87,9 @@ def test_an_explanation_reads_its_ids_as_paths(tmp_path):
     paths = [tmp_path / "dark.png", tmp_path / "light.png"]
     for path, level in zip(paths, (10, 200), strict=True):
         pyplot.imsave(path, np.full((4, 4, 3), level, np.uint8))
-    model = RejectUnknown(NearestConvexHull(), threshold=0).fit([[0], [9]], ["a", "b"], None, paths)
+    model = RejectUnknown(NearestConvexHull(), threshold=0).fit(
+        [[0], [9]], ["a", "b"], sample_ids=paths
+    )
     ax = plots.plot_explanation(model.explain([[8]])[0], paths[0])
     assert [inset.images[0].get_array().max() for inset in ax.child_axes] == [10, 200]
     assert "unknown" in ax.get_title("left")

@@ -25,6 +25,7 @@ from nearhull import (
     OrthogonalMutualSubspace,
     RejectUnknown,
 )
+from nearhull._baselines import CosineClassMean
 
 pytestmark = pytest.mark.skipif(
     datasets.path_of("usps.npz") is None, reason="NEARHULL_DATA does not name the real data"
@@ -88,6 +89,32 @@ def test_one_object_eth80_constrained_with_and_without_a_class_of_one_stray_fram
     alone = accuracy(CMCM, splits)
     splits = [s._replace(X=[*s.X, strays[[i]]], y=[*s.y, 8]) for i, s in enumerate(splits)]
     assert alone >= 87 and accuracy(CMCM, splits) >= alone - 2
+
+
+@pytest.mark.parametrize(
+    ("model", "allowed"),
+    [(MCM, 1), (CMCM, 1), (MutualSubspace(), 5), (ConstrainedMutualSubspace(), 5)],
+    ids=repr,
+)
+def test_uneven_sets_beside_the_class_mean(model, allowed):
+    deficits = [
+        accuracy(CosineClassMean(), splits) - accuracy(model, splits)
+        for splits in datasets.uneven_sets().values()
+    ]
+    assert np.mean(deficits) <= allowed
+
+
+@pytest.mark.parametrize(("small", "others"), [(1, None), (2, 4), (3, 6), (4, 8)])
+def test_small_classes_cost_the_other_faces_little(angle_model, small, others):
+    before, after = datasets.yaleb_with_small_classes(small, others, 0)
+    assert accuracy(angle_model, [after]) >= accuracy(angle_model, [before]) - 5
+
+
+@pytest.mark.parametrize("name", ["eth80_resnet50", "eth80_gray"])
+def test_a_stray_frame_costs_the_other_objects_little(angle_model, name):
+    splits = eth80(name, trained=1)[:5]
+    strays = [datasets.with_stray_frame(split, seed) for seed, split in enumerate(splits)]
+    assert accuracy(angle_model, strays) >= accuracy(angle_model, splits) - 3
 
 
 def test_yale_b_sets():

@@ -26,7 +26,8 @@ def test_tracks_are_gathered_in_order():
         ([1, 1, 2, 2, 2], ["a", "a", "a", "b", "a"], "track 2 has mixed labels: a and b"),
         ([1, 1], None, "groups must have shape"),
         ([1, 1, np.nan, 2, 2], None, "missing"),
-        ([1, 1, None, 2, 2], None, "all text or all numbers"),
+        ([1, 1, None, 2, 2], None, r"groups\[2\] is None, so it is missing"),
+        ([1, 1, "a", 2, 2], None, "all text or all numbers"),
     ],
 )
 def test_bad_groups(groups, y, cause):

@@ -192,3 +192,59 @@ def test_a_process_killed_while_saving_leaves_the_earlier_file(hull, path):
     assert caught.value.returncode == -signal.SIGXFSZ
     assert [draft.stat().st_size for draft in path.parent.glob(".*.tmp")] == [50_000]
     assert path.read_bytes() == before
+    save(hull.forget(0), path)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_save_leaves_the_draft_of_another_that_is_under_way(hull, path, monkeypatch):
+    def save_meanwhile(descriptor):
+        monkeypatch.undo()
+        save(clone(hull).fit([[0.0]], ["inner"]), path)
+
+    monkeypatch.setattr(os, "fsync", save_meanwhile)
+    save(hull, path)
+    assert len(load(path).classes_) == 4 and list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX special files")
+def test_only_a_regular_file_is_replaced(hull, path):
+    os.mkfifo(path)
+    with pytest.raises(OSError, match="not a regular file"):
+        save(hull, path)
+    assert path.is_fifo() and list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root gives files away")
+def test_the_owner_is_kept_or_the_file_is_left(hull, path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    path.touch()
+    os.chown(path, 1234, 5678)
+    save(hull, path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+    monkeypatch.setattr(os, "chown", refuse)
+    with pytest.raises(PermissionError, match="keep its owner"):
+        save(hull.forget(0), path)
+    assert len(load(path).classes_) == 4 and list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_draft_is_never_more_open_than_its_target(hull, path, monkeypatch):
+    modes, chmod = [], os.chmod
+
+    def note_mode(name, *arguments, **options):
+        modes.append(os.stat(name).st_mode & 0o777)
+        chmod(name, *arguments, **options)
+
+    path.touch(0o640)
+    monkeypatch.setattr(os, "chmod", note_mode)
+    save(hull, path)
+    assert modes == [0o600] and path.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_model_that_would_not_load_is_not_saved(hull, path):
+    save(hull, path)
+    with pytest.raises(ValueError, match="n_jobs"):
+        save(hull.set_params(n_jobs="all"), path)
+    assert load(path).n_jobs is None

@@ -87,7 +87,7 @@ def test_the_frames_of_a_track_are_held_out_together(rng):
         X, y, tracks = (part.repeat(5, axis=0) for part in (X, y, np.arange(45)))
         X += 1e-3 * rng.normal(size=X.shape)
         queries = rows(draw, [50] * 3)[0]
-        return [rejected(hulls().fit(X, y, groups), queries) for groups in (tracks, None)]
+        return [rejected(hulls().fit(X, y, groups=groups), queries) for groups in (tracks, None)]
 
     grouped, ungrouped = mean_over_draws(measure, 3)
     assert_near_the_rate(grouped)
@@ -147,14 +147,14 @@ def test_enrolling_and_forgetting_equal_a_fresh_fit(model, has_groups):
     groups = np.arange(24) % 12 if has_groups else np.full(24, None)
 
     def part(mask):
-        return chosen(X, mask), y[mask], groups[mask] if has_groups else None
+        return {"X": chosen(X, mask), "y": y[mask], "groups": groups[mask] if has_groups else None}
 
     late = (y == 1) | (np.arange(24) >= 16)
-    grown = RejectUnknown(model, 0.2).enroll(*part(~late)).enroll(*part(late))
-    fresh = RejectUnknown(model, 0.2).fit(*part(y >= 0))
+    grown = RejectUnknown(model, 0.2).enroll(**part(~late)).enroll(**part(late))
+    fresh = RejectUnknown(model, 0.2).fit(**part(y >= 0))
     np.testing.assert_array_equal(grown.score_samples(queries), fresh.score_samples(queries))
     assert grown.threshold_ == fresh.threshold_
-    assert grown.forget(2).threshold_ == fresh.fit(*part(y != 2)).threshold_
+    assert grown.forget(2).threshold_ == fresh.fit(**part(y != 2)).threshold_
 
 
 def test_the_rate_holds_after_enrolling_one_photo_and_forgetting():

@@ -9,17 +9,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from ._arrays import Arrays, Doubles, Indices, Labels
+from ._arrays import Arrays, Doubles, Indices
 from ._estimator import is_learned, learned, revising, twin
 from ._explanation import Evidence, Explanation
 from ._gallery import Batch, ClassEntry, Gallery
 from ._job import Job, blocks
+from ._labels import Labels, accuracy, places_of
 
 Classifier = TypeVar("Classifier", bound="GalleryClassifier")
 
 # The error of a distance: a share of itself, and a share of the query. Distances above the snap to
 # zero are never off by as much as `_CLOSE` of themselves.
 _TIE, _ROUNDING, _CLOSE = 2e-10, 1e-14, 1e-4
+# Inside several classes, scores are this share of the gaps to their nearest samples. That gives
+# them the data's units, and keeps them below every distance that is not zero.
+_TIE_SCALE = 2.0**-40
 # Queries go through in blocks with about this many features or distances.
 _BLOCK_ENTRIES = 1 << 24
 
@@ -94,7 +98,7 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The labels, sorted."""
         return self.gallery_.classes
 
-    def fit(self: Classifier, X: Any, y: Any, sample_ids: Any = None) -> Classifier:
+    def fit(self: Classifier, X: Any, y: Any, *, sample_ids: Any = None) -> Classifier:
         """Model each class by its samples, which are copied.
 
         Parameters
@@ -115,7 +119,7 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
             draft._install(Gallery(classes, tuple(entries), settings, count), range(len(entries)))
         return self
 
-    def enroll(self: Classifier, X: Any, y: Any, sample_ids: Any = None) -> Classifier:
+    def enroll(self: Classifier, X: Any, y: Any, *, sample_ids: Any = None) -> Classifier:
         """Add classes, or samples to classes, as if all had been given to `fit`.
 
         Only the classes in `y` are fitted again, with whatever all classes share. Other threads
@@ -123,17 +127,17 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         with revising(self) as draft:
             if not hasattr(self, "gallery_"):
-                draft.fit(X, y, sample_ids)
+                draft.fit(X, y, sample_ids=sample_ids)
             else:
                 gallery = self._gallery()
                 draft._install(*gallery.merged(self._read_batch(X, y, sample_ids, gallery)))
         return self
 
     def forget(self: Classifier, label: Any) -> Classifier:
-        """Remove a class with all its samples, as if `fit` had never seen it."""
+        """Remove a class, or a list of classes, as if `fit` had never seen their samples."""
         with revising(self) as draft:
             gallery = self._gallery()
-            draft._install(gallery.without(gallery.index(label)), [])
+            draft._install(gallery.without(places_of(gallery.classes, label)), [])
         return self
 
     def distances(self, X: Any) -> Doubles:
@@ -156,6 +160,10 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
             for rows, block, distances in self._measure(gallery, queries, True, job):
                 nearest[rows] = self._scores(gallery, block, distances).argmax(axis=1)
         return gallery.classes[nearest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of queries that `predict` gives their label in `y`."""
+        return accuracy(self.predict(X), y, sample_weight)
 
     def decision_function(self, X: Any) -> Doubles:
         """Minus the distances, with ties lifted so that the largest is the class of `predict`.
@@ -263,9 +271,10 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         for index in np.flatnonzero(tied.any(axis=0)):
             here = tied[:, index]
             gaps[here, index] = self._sample_gaps(gallery.entries[index], queries, rows[here])
-        lifts = np.where(tied, 1 - gaps / (2 * gaps.sum(axis=1, keepdims=True)).clip(1e-300), 0)
+        lifts = _TIE_SCALE * (gaps.max(axis=1, keepdims=True) - gaps)
         # A tie outside the classes is settled by the least step, so that its score stays true.
-        scores[rows, lifts.argmax(axis=1)] = np.nextafter(-least[rows], np.inf)
+        winners = np.where(tied, gaps, np.inf).argmin(axis=1)
+        scores[rows, winners] = np.nextafter(-least[rows], np.inf)
         scores[rows] = np.where(tied & (least[rows, None] == 0), lifts, scores[rows])
         return scores
 

@@ -10,7 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ._arrays import Doubles, Floats, Labels, is_sets, rows_by_code
+from ._arrays import Doubles, Floats, is_sets, rows_by_code, unit_rows
+from ._labels import Labels
 
 
 class _Baseline(ClassifierMixin, BaseEstimator):
@@ -54,6 +55,17 @@ class ClassMean(_Baseline):
     def _scores(self, frames: Floats) -> Doubles:
         squares: Doubles = pairwise_distances(frames, self.means_) ** 2
         return -squares
+
+
+class CosineClassMean(_Baseline):
+    """The smallest angle to the mean direction of a class."""
+
+    def _fit(self, frames: Floats, codes: Any) -> None:
+        directions = unit_rows(frames)
+        self.means_ = unit_rows(np.array([directions[rows].sum(0) for rows in rows_by_code(codes)]))
+
+    def _scores(self, frames: Floats) -> Doubles:
+        return unit_rows(frames) @ self.means_.T
 
 
 class Neighbours(_Baseline):

@@ -10,9 +10,10 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 from tqdm.auto import tqdm
 
-from ._arrays import Indices, Labels, as_groups, as_labels, as_rows, as_sets, is_sets, take
+from ._arrays import Indices, as_rows, as_sets, is_sets, take
 from ._baselines import baselines
 from ._folds import FOLDS, dealt_folds
+from ._labels import Labels, as_groups, as_labels
 from .mutual.cones import ConstrainedMutualConvexCone, MutualConvexCone
 from .mutual.hulls import MutualAffineHull, MutualConvexHull
 from .mutual.subspaces import ConstrainedMutualSubspace, MutualSubspace, OrthogonalMutualSubspace

@@ -30,6 +30,7 @@ __all__ = [
     "separator",
     "span_cones",
     "validate",
+    "view_counts",
 ]
 
 __version__: str
@@ -90,6 +91,9 @@ def factorise(call: Call, data: _Floats, rank: int) -> tuple[_Doubles, int]:
 def cone_generators(
     call: Call, sets: Sequence[_Floats], ranks: Sequence[int]
 ) -> list[_Doubles]: ...
+def view_counts(call: Call, sets: Sequence[_Floats], most: int) -> list[int]:
+    """The distinct views of each set, counted up to `most`."""
+
 def span_cones(call: Call, generators: Sequence[_Floats]) -> list[Cone]: ...
 def cone_angles(call: Call, cone: Cone, other: _Floats) -> _Doubles: ...
 def cone_dissimilarities(

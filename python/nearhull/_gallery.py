@@ -1,17 +1,16 @@
 """The fitted state of a classifier: one immutable snapshot, stored class by class."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from numbers import Integral
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Arrays, Floats, Indices, Labels, as_rows, label_kind
+from ._arrays import Arrays, Floats, Indices, as_rows, frozen
 from ._job import Job
+from ._labels import Labels, in_one_type, joined_ids, label_kind
 
 Built = TypeVar("Built")
 
@@ -37,16 +36,15 @@ class ClassEntry:
     prepared: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        for array in (self.samples, self.sample_ids, self.sizes, *self.model.values()):
-            array.flags.writeable = False
+        for name in ("samples", "sample_ids", "sizes"):
+            object.__setattr__(self, name, frozen(getattr(self, name)))
+        self.model.update({name: frozen(array) for name, array in self.model.items()})
 
     def joined(self, other: "ClassEntry") -> "ClassEntry":
         """This class with the samples of `other` after its own, not yet fitted."""
-        ids = [self.sample_ids, other.sample_ids]
-        is_mixed = ids[0].dtype.kind != ids[1].dtype.kind
         return ClassEntry(
             np.concatenate([self.samples, other.samples]),
-            np.concatenate(ids, dtype=object if is_mixed else None),
+            joined_ids([self.sample_ids, other.sample_ids]),
             np.concatenate([self.sizes, other.sizes]),
         )
 
@@ -82,28 +80,27 @@ class Gallery:
     shared: Arrays = field(default_factory=dict)
     prepared: Any = field(default=None, repr=False)
 
-    def index(self, label: object) -> int:
-        """The place of the class `label`."""
-        if label_kind(label) == label_kind(self.classes[0]):
-            for index in np.flatnonzero(self.classes == label):
-                return int(index)
-        raise ValueError(f"{label!r} is not a class of this model")
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", frozen(self.classes))
+        self.shared.update({name: frozen(array) for name, array in self.shared.items()})
 
-    def without(self, index: int) -> "Gallery":
-        """This gallery less one class."""
-        if len(self.entries) == 1:
-            raise ValueError("the only class cannot be forgotten; fit a new model instead")
-        entries = self.entries[:index] + self.entries[index + 1 :]
-        return replace(self, classes=np.delete(self.classes, index), entries=entries)
+    def without(self, places: Indices) -> "Gallery":
+        """This gallery less some classes."""
+        kept = np.delete(np.arange(len(self.entries)), places)
+        if len(kept) == 0:
+            raise ValueError("a model needs a class, so its only classes cannot be forgotten")
+        entries = tuple(self.entries[place] for place in kept.tolist())
+        return replace(self, classes=self.classes[kept], entries=entries)
 
     def merged(self, batch: Batch) -> tuple["Gallery", list[int]]:
         """This gallery with `batch` added, and the places of the classes that are to be fitted."""
         known, given = label_kind(self.classes[0]), label_kind(batch.classes[0])
         if known != given:
             raise ValueError(f"y holds {given} labels, but this model's classes are {known}")
-        classes = np.union1d(self.classes, batch.classes)
-        places = np.searchsorted(classes, batch.classes).tolist()
-        entries, is_new = list(self.entries), ~np.isin(batch.classes, self.classes)
+        old_classes, new_classes = in_one_type(self.classes, batch.classes)
+        classes = np.union1d(old_classes, new_classes)
+        places = np.searchsorted(classes, new_classes).tolist()
+        entries, is_new = list(self.entries), ~np.isin(new_classes, old_classes)
         for place, entry, new in zip(places, batch.entries, is_new, strict=True):
             if new:
                 entries.insert(place, entry)
@@ -151,17 +148,3 @@ def decompose_each(
 
 def _stored(part: ClassEntry | Gallery) -> dict[str, Any]:
     return {name: value for name, value in vars(part).items() if name != "prepared"}
-
-
-def as_ids(sample_ids: Any, count: int, first: int) -> NDArray[Any]:
-    """Text or an integer for each of `count` samples; by default their numbers from `first`."""
-    if sample_ids is None:
-        return np.arange(first, first + count)
-    ids = np.asarray(sample_ids)
-    if ids.shape != (count,):
-        raise ValueError(f"sample_ids must name {count} samples, but has shape {ids.shape}")
-    if ids.dtype == object and all(isinstance(id_, str | os.PathLike | Integral) for id_ in ids):
-        ids = np.array([os.fspath(id_) if isinstance(id_, os.PathLike) else id_ for id_ in ids])
-    if ids.dtype.kind not in "iuU":
-        raise ValueError(f"sample_ids must be text, paths or integers, but are {ids.dtype}")
-    return ids

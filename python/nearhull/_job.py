@@ -1,19 +1,17 @@
 """One call by a user: its threads, its progress bar and its one convergence warning."""
 
-import os
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from multiprocessing.pool import ThreadPool
+from typing import NamedTuple, TypeVar
 
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 from . import _core
+from ._blas import serial_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,46 +49,12 @@ def core_call(
 def warn_of_early_stops(count: int) -> None:
     """Raise the warning of a call in which `count` solves were cut short."""
     message = (
-        f"{count} solve(s) stopped at max_iter and gave their best point; raise max_iter or tol"
+        f"{count} solve(s) ran out of max_iter or stalled short of tol, and gave their best point. "
+        "Raise max_iter or tol"
     )
     warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
-class _SerialBlas:
-    """Holds BLAS to one thread while any job runs.
-
-    A threaded BLAS sums in an order that depends on its thread count. Jobs share out whole blocks
-    instead, so their results do not. The limit is the process's, so overlapping jobs are counted.
-    """
-
-    def __init__(self) -> None:
-        self._controller: Any = None
-        self._limit: Any = None
-        self._lock, self._jobs = threading.Lock(), 0
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._forget_other_threads)
-
-    def _forget_other_threads(self) -> None:
-        self._lock, self._jobs = threading.Lock(), 0
-
-    def acquire(self) -> None:
-        with self._lock:
-            if self._limit is None:
-                self._controller = self._controller or ThreadpoolController().select(
-                    user_api="blas"
-                )
-                self._limit = self._controller.limit(limits=1)
-            self._jobs += 1
-
-    def release(self) -> None:
-        with self._lock:
-            self._jobs -= 1
-            if self._jobs <= 0 and self._limit is not None:
-                self._limit.restore_original_limits()
-                self._limit, self._jobs = None, 0
-
-
-_SERIAL_BLAS = _SerialBlas()
 _CURRENT: ContextVar["Job | None"] = ContextVar("job", default=None)
 
 
@@ -108,14 +72,15 @@ class Job:
         self._bar = tqdm(total=total, unit=unit) if progress else None
 
     def __enter__(self) -> "Job":
-        _SERIAL_BLAS.acquire()
+        self._blas = serial_blas()
+        self._blas.__enter__()
         self._outer = _CURRENT.get()
         _CURRENT.set(self)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         _CURRENT.set(self._outer)
-        _SERIAL_BLAS.release()
+        self._blas.__exit__(None, None, None)
         if self._bar is not None:
             self._bar.close()
         if self._outer is not None:
@@ -163,12 +128,15 @@ class Job:
         pays = len(items) > 1 and work > max(_PARALLEL_WORK, _PARALLEL_TASK * len(items))
         if not pays or self._calls[0].threads == 1:
             return [task(item) for item in items]
-        executor = ThreadPoolExecutor(self._calls[0].threads)
-        try:
-            return list(executor.map(task, items))
-        finally:
-            # After Ctrl-C, a `with` block would wait for every task that is queued.
-            executor.shutdown(cancel_futures=True)
+
+        def task_in_worker(item: Item) -> Result:
+            with serial_blas():
+                return task(item)
+
+        # Unlike an executor, this pool also serves a thread that outlives the main one. Leaving
+        # the block drops the tasks that are queued, so Ctrl-C does not wait for them.
+        with ThreadPool(self._calls[0].threads) as pool:
+            return list(pool.imap(task_in_worker, items))
 
 
 def blocks(count: int, size: int) -> list[range]:

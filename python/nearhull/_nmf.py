@@ -107,6 +107,13 @@ class NMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return data
 
     def _weights(self, data: Floats) -> tuple[Floats, float]:
+        if np.count_nonzero(self.components_, axis=0).max() <= 1:
+            # Components that share no feature are orthogonal, as the axes at full rank are.
+            components = self.components_.astype(np.float64)
+            with Job(self.n_jobs):
+                products = data @ components.T
+                error = np.linalg.norm(data - products @ components)
+            return products.astype(data.dtype), float(error)
         weights, errors = nnls(self.components_.T, data.T, n_jobs=self.n_jobs)
         return np.ascontiguousarray(weights.T, data.dtype), float(np.sqrt(np.sum(errors**2)))
 

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from ._arrays import Floats, Labels, as_groups, as_labels, as_rows, as_sets, rows_by_code
+from ._arrays import Floats, as_rows, read_sets, rows_by_code
+from ._labels import Labels, as_groups, as_labels
 
 
 class Sets(NamedTuple):
@@ -82,16 +83,15 @@ class PerSample(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> "PerSample":
         """Fit to a sequence of sets, with one label a set if the transformer needs labels."""
-        sets = as_sets(X)
+        sets = read_sets(self, X, reset=True)
         labels = None if y is None else np.repeat(as_labels(y, len(sets)), list(map(len, sets)))
         self.transformer_ = clone(self.transformer).fit(np.concatenate(sets), labels)
-        self.n_features_in_ = sets[0].shape[1]
         return self
 
     def transform(self, X: Any) -> list[NDArray[Any]]:
         """The transformed frames of each set."""
         check_is_fitted(self)
-        sets = as_sets(X, "X", self.n_features_in_)
+        sets = read_sets(self, X, reset=False)
         frames = self.transformer_.transform(np.concatenate(sets))
         dense = frames.toarray() if hasattr(frames, "toarray") else np.asarray(frames)
         return np.split(dense, np.cumsum(list(map(len, sets)))[:-1])

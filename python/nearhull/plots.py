@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import as_count, as_labels, as_rows
+from ._arrays import as_count, as_rows
 from ._baselines import baselines
 from ._compare import Comparison
 from ._explanation import Explanation
 from ._extras import require
+from ._labels import as_labels
 from .images._decoding import decode
 
 if TYPE_CHECKING:

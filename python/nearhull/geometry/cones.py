@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Doubles, as_count, as_rows, as_sets, require_directions
-from .._job import ANGLES, FACTORISATION, GAPS, Job, Stopping
+from .._arrays import Doubles, Floats, as_count, as_rows, as_sets, require_directions, unit_rows
+from .._job import ACTIVE_SET, ANGLES, FACTORISATION, GAPS, Job, Stopping
 from .subspaces import principal_axes
 
 # The within-class scatter is zero when every class is one ray.
@@ -59,6 +59,23 @@ def widened(cones: Sequence[Doubles]) -> list[Doubles]:
     """The cones at one width: those with no negative half get one of zeros if another has."""
     width = max(cone.shape[1] for cone in cones)
     return [c if c.shape[1] == width else np.hstack([c, np.zeros_like(c)]) for c in cones]
+
+
+def signed_halves(frames: Floats) -> Doubles:
+    """Frames of unit length as the cones see them: ``[max(x, 0), max(-x, 0)]`` if any is signed."""
+    directions = unit_rows(frames)
+    return np.hstack([directions, -directions]).clip(0) if directions.min() < 0 else directions
+
+
+def ray_sines(cones: Sequence[Doubles], rays: Doubles, job: Job) -> Doubles:
+    """The squared sine of the angle between each ray (a row) and each cone (a column)."""
+    directions, *cones = widened([unit_rows(rays), *cones])
+    call = job.call(ACTIVE_SET)
+    models = _core.prepare(call, cones, [True] * len(cones), False)
+    distances = np.empty((len(rays), len(cones)))
+    _core.distances(call, models, directions, False, distances)
+    distances[~directions.any(axis=1)] = 1.0
+    return distances**2
 
 
 def cone_angles(

@@ -14,6 +14,8 @@ from .subspaces import kept_count
 
 # A larger set is expressed by this many of its samples (Nystrom's method), but fitted to all.
 LANDMARKS = 2048
+# The constrained and orthogonal methods work in a space of at most this many dimensions.
+LARGEST_SPACE = 1536
 # Eigenvalues of a kernel matrix that are this small beside the largest are noise.
 _NEGLIGIBLE = 1e-10
 _BLOCK_ROWS = 1024
@@ -55,15 +57,25 @@ def coordinates(basis: KernelBasis, rows: Doubles, gamma: float) -> Doubles:
     return np.vstack([_kernel(part, basis.support, gamma) @ basis.coefficients.T for part in parts])
 
 
+def _spread_out(rows: Doubles, count: int) -> Doubles:
+    """At most `count` of the rows. Ranked by nearness to their mean, their order plays no part."""
+    ranking = np.argsort(rows @ rows.mean(axis=0))
+    return rows[ranking[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(np.intp)]]
+
+
+def landmark_basis(bases: Sequence[KernelBasis], gamma: float) -> KernelBasis:
+    """A basis of the span of `LARGEST_SPACE` samples, which the classes of `bases` give alike."""
+    share = -(-LARGEST_SPACE // len(bases))
+    pooled = np.vstack([_spread_out(basis.support, share) for basis in bases])
+    return kernel_basis(_spread_out(pooled, LARGEST_SPACE), None, gamma)
+
+
 def kernel_basis(rows: Doubles, dimension: int | float | None, gamma: float) -> KernelBasis:
     """Uncentred kernel PCA of `rows`."""
     if len(rows) <= LANDMARKS:
         values, vectors = leading_eigenpairs(_kernel(rows, rows, gamma), dimension)
         return KernelBasis(rows, vectors / np.sqrt(values)[:, None])
-    # Ranked by their nearness to the mean, the landmarks do not depend on the order of the rows.
-    ranking = np.argsort(rows @ rows.mean(axis=0))
-    chosen = ranking[np.linspace(0, len(rows) - 1, LANDMARKS).astype(np.intp)]
-    span = kernel_basis(rows[chosen], None, gamma)
+    span = kernel_basis(_spread_out(rows, LANDMARKS), None, gamma)
     scatter = np.zeros((len(span.coefficients),) * 2)
     for block in blocks(len(rows), _BLOCK_ROWS):
         part = coordinates(span, rows[block.start : block.stop], gamma)

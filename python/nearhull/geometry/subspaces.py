@@ -12,6 +12,10 @@ from .._job import ACTIVE_SET
 Dimension: TypeAlias = Literal["auto"] | int | float | None
 
 EPSILON = float(np.finfo(np.float64).eps)
+# Generously, what a few operations in float32 leave of an entry's size as error.
+_FLOAT32_ERROR = 2 * float(np.finfo(np.float32).eps)
+# Beside unit vectors, a direction this weak is the rounding of float32 features.
+UNIT_NOISE = 1e-6
 # Inner products give a length to ten digits while its square is this large beside their terms.
 TRUSTED_SQUARE = 1e-5
 
@@ -87,21 +91,73 @@ def _singular_axes(rows: Doubles, noise: float = 0.0) -> tuple[Doubles, Doubles]
     return axes.T[is_real], values[is_real]
 
 
+def _above_rounding(
+    samples: Floats, rows: Doubles, axes: Doubles, values: Doubles, entries: Floats | None = None
+) -> Doubles:
+    """The principal `axes` of `rows`, less those that rounding `samples` to float32 explains.
+
+    `rows` are the `entries`, perhaps centred, and those are the samples, perhaps scaled. Errors of
+    `e |x_ij|` make a singular value of up to `e (sqrt(n) + sqrt(d))` times the root mean square of
+    the entries, weighted by its vectors. The weights keep a weak direction that lies among small
+    rows or small features.
+    """
+    error = _FLOAT32_ERROR * np.sqrt(samples.shape).sum()
+    entries = samples if entries is None else entries
+    if np.all(values > error * np.abs(entries).max()) or not _was_rounded(samples):
+        return axes
+    left = rows @ axes.T / values
+    mean_squares = np.sum(left**2 * (np.square(entries, dtype=np.float64) @ axes.T**2), axis=0)
+    real: Doubles = axes[values > error * np.sqrt(mean_squares)]
+    return real
+
+
+def _was_rounded(samples: Floats) -> bool:
+    """Whether `samples` have been through float32, whatever their type is now.
+
+    Whole numbers that float32 can hold are exact.
+    """
+    with np.errstate(over="ignore"):
+        if samples.dtype != np.float32 and np.any(samples.astype(np.float32) != samples):
+            return False
+    return bool(np.any(samples != np.rint(samples)) or np.abs(samples).max() > 2**24)
+
+
+def span_axes(samples: Floats, dimension: int | float | None) -> Doubles:
+    """The leading directions of the span of `samples`."""
+    rows = samples.astype(np.float64, copy=False)
+    axes, values = principal_axes(rows, dimension)
+    return _above_rounding(samples, rows, axes, values)
+
+
+def direction_axes(frames: Floats, dimension: int | float | None) -> Doubles:
+    """The leading directions of the span of `frames`, each of which counts at unit length."""
+    # The rounding errors of many frames add up in each direction.
+    noise = UNIT_NOISE * max(1.0, np.sqrt(len(frames) / frames.shape[1]))
+    doubles = frames.astype(np.float64, copy=False)
+    return principal_axes(doubles, dimension, noise, unit_length=True)[0]
+
+
 def zero_level(offset_length: Any, origin: Doubles) -> Any:
     """The distance from a flat that counts as zero, at this offset from a point `origin`."""
     return ACTIVE_SET.tol * offset_length + 16 * EPSILON * np.linalg.norm(origin)
 
 
-def affine_frame(samples: Floats, dimension: int | float | None) -> tuple[Doubles, Doubles]:
-    """The mean of `samples`, and the leading directions of their affine hull."""
+def affine_frame(
+    samples: Floats, dimension: int | float | None, least_spread: float = 0.0
+) -> tuple[Doubles, Doubles]:
+    """The mean of `samples`, and the leading directions of their affine hull.
+
+    Directions along which the samples' standard deviation is below `least_spread` are left out.
+    """
     mean = samples.mean(axis=0, dtype=np.float64)
     # Far from the origin, the rounding of the samples would pass for further directions.
-    noise = 4 * EPSILON * np.sqrt(len(samples) * (mean @ mean))
+    noise = np.sqrt(len(samples)) * max(4 * EPSILON * np.sqrt(mean @ mean), least_spread)
     centred = samples - mean
     centred -= centred.mean(axis=0)
     if not isinstance(dimension, float):
         dimension = len(samples) - 1 if dimension is None else min(dimension, len(samples) - 1)
-    return mean, principal_axes(centred, dimension, noise)[0]
+    axes, values = principal_axes(centred, dimension, noise)
+    return mean, _above_rounding(samples, centred, axes, values)
 
 
 def canonical_angles(A: ArrayLike, B: ArrayLike) -> Doubles:
@@ -126,7 +182,9 @@ def canonical_angles(A: ArrayLike, B: ArrayLike) -> Doubles:
     for name, rows in (("A", first), ("B", as_rows(B, "B", first.shape[1]))):
         if not rows.any():
             raise ValueError(f"{name} is empty or all zeros, so it has no direction")
-        bases.append(_singular_axes(unit_rows(rows))[0])
+        directions = unit_rows(rows)
+        axes, values = _singular_axes(directions)
+        bases.append(_above_rounding(rows, directions, axes, values, entries=directions))
     smaller, larger = sorted(bases, key=len)
     overlap = smaller @ larger.T
     # Cosines resolve the large angles, and sines the small ones.

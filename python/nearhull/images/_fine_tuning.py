@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import as_count, as_labels
+from .._arrays import as_count, frozen
+from .._labels import accuracy, as_labels
 from ._backbone import Backbone
 from ._checks import check_positive
 from ._devices import choose_device
@@ -173,6 +174,21 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         labels: NDArray[Any] = self.classes_[best]
         return labels
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of images or sets that `predict` gives their label.
+
+        Parameters
+        ----------
+        X : as in `fit`
+        y : array-like of shape (n_entries,)
+        sample_weight : array-like of shape (n_entries,), default=None
+
+        Returns
+        -------
+        accuracy : float
+        """
+        return accuracy(self.predict(X), y, sample_weight)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
@@ -195,7 +211,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             if self.layers == "all":
                 tuned = backbone, images
         coefs, intercepts, losses = train(features, targets, schedule, random, tuned)
-        self.classes_, self.backbone_ = classes, backbone
+        self.classes_, self.backbone_ = frozen(classes), backbone
         self.coefs_, self.intercepts_, self.loss_curve_ = coefs, intercepts, np.array(losses)
         return features, grouping
 
@@ -263,7 +279,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError(
                 "The saved head is not finite or does not fit its backbone or classes."
             )
-        self.classes_, self.backbone_ = classes, backbone
+        self.classes_, self.backbone_ = frozen(classes), backbone
         self.coefs_, self.intercepts_, self.loss_curve_ = coefs, intercepts, losses
 
 

@@ -2,28 +2,31 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
+from .. import _core
 from .._arrays import (
     Doubles,
     Floats,
     Indices,
     as_count,
-    as_labels,
-    as_sets,
+    read_sets,
     require_directions,
     rows_by_code,
     unit_rows,
 )
 from .._base import GalleryClassifier
 from .._explanation import SIMILAR_SAMPLES, Evidence
-from .._gallery import Batch, ClassEntry, Gallery, as_ids
-from .._job import Job
+from .._gallery import Batch, ClassEntry, Gallery
+from .._job import ACTIVE_SET, Job
+from .._labels import as_ids, as_labels
 from ..geometry.neighbours import nearest_samples
 from ..geometry.subspaces import automatic_dimension
+from .uneven import large_classes, levelled
 
 # The automatic dimensions of a class and of a query, where the features allow as many.
 CLASS_DIMENSION, QUERY_DIMENSION = 30, 7
@@ -38,10 +41,8 @@ class SetClassifier(GalleryClassifier):
     _is_angular: ClassVar[bool] = True
 
     @abstractmethod
-    def _set_distances(
-        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
-    ) -> Doubles:
-        """The distances from valid sets to the classes in a range."""
+    def _frame_distances(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
+        """The distance of each frame on its own from one class."""
 
     def _angles(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles | None:
         """The angles between a set and one class."""
@@ -66,6 +67,22 @@ class SetClassifier(GalleryClassifier):
     def _automatic(self, dimension: int) -> int:
         return min(dimension, automatic_dimension(self.n_features_in_))
 
+    def _view_counts(self, sets: list[Floats], most: int, job: Job) -> list[int]:
+        return _core.view_counts(job.call(ACTIVE_SET), sets, most)
+
+    def _levelled(
+        self,
+        distances: Doubles,
+        dimensions: Indices,
+        query_dimensions: Indices,
+        sines: Callable[[], Doubles],
+    ) -> Doubles:
+        is_large = large_classes(dimensions, query_dimensions)
+        if is_large.all():
+            return self._snapped(distances)
+        own = self._snapped(sines().clip(0, 1))
+        return self._snapped(levelled(self._snapped(distances), is_large, own, dimensions))
+
     def _query_dimensions(self) -> list[int]:
         """What the dimension of a long query's model may be, where that is a fixed count."""
         given = getattr(self, "n_query_components", None)
@@ -84,20 +101,20 @@ class SetClassifier(GalleryClassifier):
     def _comparable(self, frames: Floats) -> Floats:
         return unit_rows(self._usable(frames)) if self._is_angular else frames
 
-    def _read_sets(self, X: Any, features: int | None) -> list[Floats]:
-        sets = as_sets(X, "X", features)
+    def _read_sets(self, X: Any, reset: bool) -> list[Floats]:
+        sets = read_sets(self, X, reset)
         if self._is_angular:
             require_directions(sets)
         return sets
 
     def _read_batch(self, X: Any, y: Any, sample_ids: Any, gallery: Gallery | None) -> Batch:
-        sets = self._read_sets(X, self.n_features_in_ if gallery else None)
-        if gallery is None:
-            self.n_features_in_ = sets[0].shape[1]
+        sets = self._read_sets(X, reset=gallery is None)
         classes, codes = np.unique(as_labels(y, len(sets)), return_inverse=True)
         sizes = np.array([len(frames) for frames in sets])
         first = gallery.n_enrolled if gallery else 0
-        ids = as_ids(_frame_ids(sample_ids, sizes), int(sizes.sum()), first)
+        ids = first + np.arange(sizes.sum())
+        if sample_ids is not None:
+            ids = as_ids(_frame_ids(sample_ids, sizes), len(ids))
         set_ids = np.split(ids, np.cumsum(sizes)[:-1])
         entries = []
         for members in rows_by_code(codes):
@@ -107,12 +124,7 @@ class SetClassifier(GalleryClassifier):
         return Batch(classes, entries)
 
     def _read_queries(self, X: Any) -> list[Floats]:
-        return self._read_sets(X, self.n_features_in_)
-
-    def _distances(
-        self, gallery: Gallery, queries: list[Floats], nearest_only: bool, job: Job
-    ) -> Doubles:
-        return self._set_distances(gallery, queries, slice(None), job)
+        return self._read_sets(X, reset=False)
 
     def _sample_gaps(self, entry: ClassEntry, queries: list[Floats], rows: Indices) -> Doubles:
         samples = self._comparable(entry.samples)
@@ -125,8 +137,7 @@ class SetClassifier(GalleryClassifier):
     ) -> list[Evidence]:
         def explain(frames: Floats) -> Evidence:
             counts, own = self._counts(frames), np.ones(len(frames))
-            singles = list(frames[counts][:, None])
-            own[counts] = self._set_distances(gallery, singles, slice(index, index + 1), job)[:, 0]
+            own[counts] = self._frame_distances(gallery, index, frames[counts], job)
             support = self._support(gallery.entries[index], frames, job)
             angles = self._angles(gallery, index, frames, job)
             return support._replace(angles=angles, frame_distances=own)
@@ -147,10 +158,8 @@ def discriminant_count(n_discriminants: object) -> int | None:
     return as_count(n_discriminants, "n_discriminants", ' or "auto"')
 
 
-def _frame_ids(sample_ids: Any, sizes: Indices) -> list[Any] | None:
+def _frame_ids(sample_ids: Any, sizes: Indices) -> list[Any]:
     """An id for each frame of all sets, from a sequence of ids or one id for each set."""
-    if sample_ids is None:
-        return None
     is_sequence = hasattr(sample_ids, "__len__") and not isinstance(sample_ids, str)
     if not is_sequence or len(sample_ids) != len(sizes):
         raise ValueError(f"sample_ids must have an entry for each of the {len(sizes)} sets")

@@ -10,7 +10,7 @@ from .. import _core
 from .._arrays import Arrays, Doubles, Floats, as_count
 from .._gallery import ClassEntry, Gallery
 from .._job import ANGLES, FACTORISATION, Job, Stopping, blocks
-from ..geometry.cones import discriminant_space
+from ..geometry.cones import discriminant_space, ray_sines, signed_halves, widened
 from .base import CLASS_DIMENSION, QUERY_DIMENSION, SetClassifier, discriminant_count
 
 # The query sets whose generators are held at once.
@@ -67,37 +67,57 @@ class MutualConvexCone(SetClassifier):
             self._automatic(automatic) if value == "auto" else as_count(value, name, ' or "auto"')
         )
 
-    def _generators(self, sets: list[Floats], rank: int, counted: bool, job: Job) -> list[Doubles]:
+    def _generators(
+        self, sets: list[Floats], name: str, automatic: int, counted: bool, job: Job
+    ) -> list[Doubles]:
+        rank = self._rank(name, automatic)
+        is_automatic = getattr(self, name) == "auto"
+        ranks = self._view_counts(sets, rank, job) if is_automatic else [rank] * len(sets)
         call = job.call(Stopping(self.tol, self.max_iter), counted=counted)
-        return _core.cone_generators(call, sets, [rank] * len(sets))
+        return _core.cone_generators(call, sets, ranks)
 
-    def _query_cones(self, gallery: Gallery, sets: list[Floats], job: Job) -> list[Doubles]:
-        return self._generators(sets, self._rank("n_query_components", QUERY_DIMENSION), False, job)
+    def _query_cones(self, sets: list[Floats], job: Job) -> list[Doubles]:
+        return self._generators(sets, "n_query_components", QUERY_DIMENSION, False, job)
 
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
     ) -> list[Arrays]:
         self._rank("n_query_components", QUERY_DIMENSION)
-        rank = self._rank("n_components", CLASS_DIMENSION)
-        cones = self._generators([entry.samples for entry in entries], rank, True, job)
+        classes = [entry.samples for entry in entries]
+        cones = self._generators(classes, "n_components", CLASS_DIMENSION, True, job)
         return [{"generators": generators} for generators in cones]
 
     def _prepare_classes(self, entries: Sequence[ClassEntry], job: Job) -> Sequence[Any]:
         return _core.span_cones(job.call(ANGLES), [entry.model["generators"] for entry in entries])
 
-    def _set_distances(
-        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    def _distances(
+        self, gallery: Gallery, sets: list[Floats], nearest_only: bool, job: Job
     ) -> Doubles:
-        cones = gallery.prepared[classes]
-        out = np.empty((len(sets), len(cones)))
-        for block in blocks(len(sets), _BLOCK_SETS):
-            rows = slice(block.start, block.stop)
-            queries = self._query_cones(gallery, sets[rows], job)
-            _core.cone_dissimilarities(job.call(ANGLES, counted=True), cones, queries, out[rows])
-        return self._snapped(out)
+        parts = (sets[block.start : block.stop] for block in blocks(len(sets), _BLOCK_SETS))
+        return np.vstack([self._block_distances(gallery, part, job) for part in parts])
+
+    def _block_distances(self, gallery: Gallery, sets: list[Floats], job: Job) -> Doubles:
+        queries = self._query_cones(sets, job)
+        out = np.empty((len(sets), len(gallery.entries)))
+        call = job.call(ANGLES, counted=True)
+        _core.cone_dissimilarities(call, gallery.prepared, _projected(gallery, queries, job), out)
+        cones = [entry.model["generators"] for entry in gallery.entries]
+
+        def sines() -> Doubles:
+            call = job.call(Stopping(self.tol, self.max_iter))
+            leading = _core.cone_generators(call, sets, [1] * len(sets))
+            return ray_sines(cones, np.vstack(widened(leading)), job)
+
+        dimensions = np.array(list(map(len, cones)))
+        return self._levelled(out, dimensions, np.array(list(map(len, queries))), sines)
+
+    def _frame_distances(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
+        cones = [gallery.entries[index].model["generators"], signed_halves(frames)]
+        cone, rays = _projected(gallery, cones, job)
+        return self._snapped(ray_sines([cone], rays, job)[:, 0])
 
     def _angles(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
-        [query] = self._query_cones(gallery, [frames], job)
+        [query] = _projected(gallery, self._query_cones([frames], job), job)
         return _core.cone_angles(job.call(ANGLES), gallery.prepared[index], query)
 
 
@@ -162,9 +182,6 @@ class ConstrainedMutualConvexCone(MutualConvexCone):
     def _prepare(self, gallery: Gallery, job: Job) -> list[_core.Cone]:
         cones = [entry.model["generators"] for entry in gallery.entries]
         return _core.span_cones(job.call(ANGLES), _projected(gallery, cones, job))
-
-    def _query_cones(self, gallery: Gallery, sets: list[Floats], job: Job) -> list[Doubles]:
-        return _projected(gallery, super()._query_cones(gallery, sets, job), job)
 
 
 def _projected(gallery: Gallery, cones: list[Doubles], job: Job) -> list[Doubles]:

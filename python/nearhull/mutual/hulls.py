@@ -10,6 +10,7 @@ from .._explanation import Evidence
 from .._gallery import ClassEntry, Gallery, decompose_each
 from .._job import Job
 from .._parameters import ActiveSetParameters
+from ..geometry.projections import project_hull
 from ..geometry.subspaces import (
     TRUSTED_SQUARE,
     Dimension,
@@ -20,8 +21,10 @@ from ..geometry.subspaces import (
 )
 from .base import CLASS_DIMENSION, QUERY_DIMENSION, SetClassifier
 
-# A query's direction with less than this outside a class's hull lies in it.
-_PARALLEL = 1e-8
+# A query's direction with less than this outside a class's hull lies in it, but for rounding.
+_PARALLEL = 1e-5
+# A query that spreads less than this share of its distance from the classes is standing still.
+_STILL = 0.01
 
 
 class MutualConvexHull(ActiveSetParameters, SetClassifier):
@@ -50,14 +53,20 @@ class MutualConvexHull(ActiveSetParameters, SetClassifier):
         job.advance(len(entries))
         return [{} for _ in entries]
 
-    def _set_distances(
-        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    def _distances(
+        self, gallery: Gallery, sets: list[Floats], nearest_only: bool, job: Job
     ) -> Doubles:
-        hulls = [entry.samples for entry in gallery.entries[classes]]
+        hulls = [entry.samples for entry in gallery.entries]
         call = self._call(job, counted=True)
         out = np.empty((len(sets), len(hulls)))
         _core.hull_distances(call, hulls, sets, out)
         return out
+
+    def _frame_distances(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
+        samples = gallery.entries[index].samples
+        return project_hull(
+            samples, frames, tol=self.tol, max_iter=self.max_iter, n_jobs=self.n_jobs
+        ).distance
 
     def _support(self, entry: ClassEntry, frames: Floats, job: Job) -> Evidence:
         call = self._call(job, counted=False)
@@ -97,31 +106,44 @@ class MutualAffineHull(SetClassifier):
         self.n_jobs = n_jobs
         self.progress = progress
 
-    def _query_dimension(self) -> int | float | None:
-        room = self.n_features_in_ - self._automatic(CLASS_DIMENSION) - 1
+    def _query_dimension(self, class_dimension: int) -> int | float | None:
+        room = self.n_features_in_ - class_dimension - 1
         automatic = max(0, min(self._automatic(QUERY_DIMENSION), room))
         return resolve_dimension(self.n_query_components, "n_query_components", automatic)
 
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
     ) -> list[Arrays]:
-        self._query_dimension()
+        self._query_dimension(0)
         automatic = self._automatic(CLASS_DIMENSION)
         dimension = resolve_dimension(self.n_components, "n_components", automatic)
         frames = decompose_each(lambda samples: affine_frame(samples, dimension), entries, job)
         return [{"origin": origin, "basis": basis} for origin, basis in frames]
 
-    def _set_distances(
-        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    def _distances(
+        self, gallery: Gallery, sets: list[Floats], nearest_only: bool, job: Job
     ) -> Doubles:
-        models, dimension = [e.model for e in gallery.entries[classes]], self._query_dimension()
+        models = [entry.model for entry in gallery.entries]
+        dimension = self._query_dimension(max(len(model["basis"]) for model in models))
+        origins = np.array([model["origin"] for model in models])
 
         def measure(frames: Floats) -> Doubles:
-            origin, basis = affine_frame(frames, dimension)
+            least_spread = 0.0
+            if self.n_query_components == "auto":
+                offsets = origins - frames.mean(axis=0, dtype=np.float64)
+                least_spread = _STILL * np.sqrt(squared_lengths(offsets).min())
+            origin, basis = affine_frame(frames, dimension, least_spread)
             return _flat_distances(models, origin, basis)
 
         work = sum(frames.size for frames in sets) * sum(len(model["basis"]) for model in models)
         return np.array(job.map(measure, sets, work, lambda _: 1))
+
+    def _frame_distances(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
+        model = gallery.entries[index].model
+        offsets = np.subtract(frames, model["origin"], dtype=np.float64)
+        distances = np.sqrt(squared_lengths(offsets - offsets @ model["basis"].T @ model["basis"]))
+        zero = zero_level(np.sqrt(squared_lengths(offsets)), model["origin"])
+        return np.where(distances > zero, distances, 0.0)
 
 
 def _flat_distances(models: list[Arrays], origin: Doubles, basis: Doubles) -> Doubles:

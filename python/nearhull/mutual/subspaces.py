@@ -7,15 +7,19 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from .._arrays import Arrays, Doubles, Floats, Indices
-from .._gallery import ClassEntry, Gallery, decompose_each
+from .._arrays import Arrays, Doubles, Floats, Indices, squared_lengths, unit_rows
+from .._gallery import ClassEntry, Gallery
 from .._job import Job, blocks
 from ..geometry import kernels
-from ..geometry.subspaces import Dimension, principal_axes, resolve_dimension
+from ..geometry.subspaces import (
+    UNIT_NOISE,
+    Dimension,
+    direction_axes,
+    principal_axes,
+    resolve_dimension,
+)
 from .base import CLASS_DIMENSION, QUERY_DIMENSION, SetClassifier, discriminant_count
 
-# Beside unit vectors, a direction this weak is the rounding of float32 features.
-_NOISE = 1e-6
 # The query sets that share one product with the classes' bases.
 _BLOCK_SETS = 16
 
@@ -27,6 +31,9 @@ class _Classes(NamedTuple):
     # Where each class starts, and where the last one ends.
     bounds: Indices
     kernel_bases: list[kernels.KernelBasis]
+    # The dimension of each class, and without a kernel the bases, before any projection.
+    own_dimensions: Indices
+    own_bases: Doubles
 
 
 def _bounds(parts: Sequence[Any]) -> Indices:
@@ -64,8 +71,8 @@ class MutualSubspace(SetClassifier):
 
     Examples
     --------
-    >>> model = MutualSubspace(2).fit([[[1, 0, 0], [0, 1, 0]], [[0, 0, 1]]], ["floor", "pole"])
-    >>> model.distances([[[3, 0, 4]]]).round(6)
+    >>> model = MutualSubspace().fit([[[1, 0]], [[0, 1]]], ["floor", "pole"])
+    >>> model.distances([[[3, 4]]]).round(6)
     array([[0.64, 0.36]])
     """
 
@@ -98,6 +105,14 @@ class MutualSubspace(SetClassifier):
         automatic = self._automatic(automatic) if self.kernel == "linear" else automatic
         return resolve_dimension(getattr(self, name), name, automatic)
 
+    def _dimensions(
+        self, sets: list[Floats], name: str, automatic: int, job: Job
+    ) -> Sequence[int | float | None]:
+        dimension = self._dimension(name, automatic)
+        if getattr(self, name) == "auto" and isinstance(dimension, int):
+            return self._view_counts(sets, dimension, job)
+        return [dimension] * len(sets)
+
     def _fit_classes(
         self, entries: Sequence[ClassEntry], others: Sequence[ClassEntry], job: Job
     ) -> list[Arrays]:
@@ -106,20 +121,24 @@ class MutualSubspace(SetClassifier):
         if self.gamma != "auto" and not (isinstance(self.gamma, Real) and 0 < self.gamma < np.inf):
             raise ValueError(f'gamma must be "auto" or a positive number, but is {self.gamma!r}')
         self._dimension("n_query_components", QUERY_DIMENSION)
-        dimension = self._dimension("n_components", CLASS_DIMENSION)
+        classes = [entry.samples for entry in entries]
+        dimensions = self._dimensions(classes, "n_components", CLASS_DIMENSION, job)
         if self.kernel == "rbf":
             # The kernel's width comes from all classes, so their bases are shared state.
             return [{} for _ in entries]
-        bases = decompose_each(lambda samples: _basis(samples, dimension), entries, job)
+        work = sum(samples.size * min(samples.shape) for samples in classes)
+        pairs = list(zip(classes, dimensions, strict=True))
+        bases = job.map(lambda pair: direction_axes(*pair), pairs, work, lambda _: 1)
         return [{"basis": basis} for basis in bases]
 
     def _fit_kernel(self, entries: Sequence[ClassEntry], job: Job) -> Arrays:
         classes: list[Any] = [self._comparable(entry.samples) for entry in entries]
         gamma = kernels.automatic_gamma(classes) if self.gamma == "auto" else float(self.gamma)
-        dimension = self._dimension("n_components", CLASS_DIMENSION)
+        dimensions = self._dimensions(classes, "n_components", CLASS_DIMENSION, job)
+        pairs = list(zip(classes, dimensions, strict=True))
         work = sum(len(rows) * (rows.size + 10 * len(rows) ** 2) for rows in classes)
         bases = job.map(
-            lambda r: kernels.kernel_basis(r, dimension, gamma), classes, work, lambda _: 1
+            lambda pair: kernels.kernel_basis(pair[0], pair[1], gamma), pairs, work, lambda _: 1
         )
         return {
             "gamma": np.array(gamma),
@@ -132,7 +151,14 @@ class MutualSubspace(SetClassifier):
         shared = self._fit_kernel(entries, job) if self.kernel == "rbf" else {}
         if not self._projects or len(entries) == 1:
             return shared
-        if shared:
+        if shared and shared["shapes"][:, 0].sum() > kernels.LARGEST_SPACE:
+            bases, gamma = _kernel_bases(shared), float(shared["gamma"])
+            space = kernels.landmark_basis(bases, gamma)
+            shared.update(landmarks=space.support, span=space.coefficients)
+            flat = job.map(lambda basis: kernels.overlap(basis, space, gamma), bases, np.inf)
+            stacked = np.vstack(flat)
+            values, axes = kernels.leading_eigenpairs(stacked.T @ stacked, None)
+        elif shared:
             # On an orthonormal basis of their joint span, the kernel bases are plain vectors.
             bases, gamma = _kernel_bases(shared), float(shared["gamma"])
             gram = np.vstack(job.map(lambda basis: _overlaps(basis, bases, gamma), bases, np.inf))
@@ -142,57 +168,93 @@ class MutualSubspace(SetClassifier):
             axes = np.eye(len(values))
         else:
             flat = [entry.model["basis"] for entry in entries]
-            axes, values = principal_axes(np.vstack(flat), None, _NOISE)
+            axes, values = principal_axes(np.vstack(flat), None, UNIT_NOISE)
             values = values**2
         projection = self._projection(axes, values, len(entries))
-        projected = [principal_axes(basis @ projection.T, None, _NOISE)[0] for basis in flat]
+        projected = [principal_axes(basis @ projection.T, None, UNIT_NOISE)[0] for basis in flat]
         shared.update(projection=projection, bases=np.vstack(projected), bounds=_bounds(projected))
         return shared
 
     def _prepare(self, gallery: Gallery, job: Job) -> Callable[[], _Classes]:
         return gallery.deferred(partial(_stacked, gallery.entries, gallery.shared))
 
-    def _cosines(self, gallery: Gallery, sets: list[Floats], classes: slice) -> list[Doubles]:
-        """For each set, the inner products of its basis with those of the classes in a range."""
-        shared, prepared = gallery.shared, gallery.prepared()
-        dimension = self._dimension("n_query_components", QUERY_DIMENSION)
+    def _own_cosines(
+        self, gallery: Gallery, sets: list[Floats], dimensions: Sequence[Any]
+    ) -> list[Doubles]:
+        """For each set, the inner products of its basis with the classes', with no projection."""
+        prepared, pairs = gallery.prepared(), zip(sets, dimensions, strict=True)
         if not prepared.kernel_bases:
-            queries = [_basis(frames, dimension) for frames in sets]
-        else:
-            gamma, bases = float(shared["gamma"]), prepared.kernel_bases
-            directions: list[Any] = [self._comparable(frames) for frames in sets]
-            if "projection" not in shared:
-                own = (kernels.kernel_basis(rows, dimension, gamma) for rows in directions)
-                return [_overlaps(basis, bases[classes], gamma) for basis in own]
-            frames = np.vstack(directions)
-            mapped = np.hstack([kernels.coordinates(basis, frames, gamma) for basis in bases])
-            parts = np.split(mapped @ shared["span"].T, _bounds(directions)[1:-1])
-            queries = [principal_axes(part, dimension, _NOISE)[0] for part in parts]
-        if "projection" in shared:
-            parts = _times(queries, shared["projection"])
-            queries = [principal_axes(part, None, _NOISE)[0] for part in parts]
-        first, last, _ = classes.indices(len(gallery.entries))
-        return _times(queries, prepared.bases[prepared.bounds[first] : prepared.bounds[last]])
+            return _times([direction_axes(*pair) for pair in pairs], prepared.own_bases)
+        gamma = float(gallery.shared["gamma"])
+        own = (kernels.kernel_basis(unit_rows(self._usable(f)), count, gamma) for f, count in pairs)
+        return [_overlaps(basis, prepared.kernel_bases, gamma) for basis in own]
 
-    def _set_distances(
-        self, gallery: Gallery, sets: list[Floats], classes: slice, job: Job
+    def _in_span(self, gallery: Gallery, frames: Doubles) -> Doubles:
+        """The images of unit frames on the orthonormal basis of the kernel's joint span."""
+        shared, gamma = gallery.shared, float(gallery.shared["gamma"])
+        if "landmarks" in shared:
+            space = kernels.KernelBasis(shared["landmarks"], shared["span"])
+            return kernels.coordinates(space, frames, gamma)
+        bases = gallery.prepared().kernel_bases
+        mapped = np.hstack([kernels.coordinates(basis, frames, gamma) for basis in bases])
+        return np.asarray(mapped @ shared["span"].T)
+
+    def _cosines(
+        self, gallery: Gallery, sets: list[Floats], dimensions: Sequence[Any]
+    ) -> list[Doubles]:
+        """For each set, the inner products of its basis with those of the classes."""
+        shared, prepared = gallery.shared, gallery.prepared()
+        if "projection" not in shared:
+            return self._own_cosines(gallery, sets, dimensions)
+        if prepared.kernel_bases:
+            directions: list[Any] = [self._comparable(frames) for frames in sets]
+            mapped = self._in_span(gallery, np.vstack(directions))
+            pairs = zip(np.split(mapped, _bounds(directions)[1:-1]), dimensions, strict=True)
+            queries = [principal_axes(part, count, UNIT_NOISE)[0] for part, count in pairs]
+        else:
+            queries = [direction_axes(*pair) for pair in zip(sets, dimensions, strict=True)]
+        parts = _times(queries, shared["projection"])
+        return _times([principal_axes(part, None, UNIT_NOISE)[0] for part in parts], prepared.bases)
+
+    def _distances(
+        self, gallery: Gallery, sets: list[Floats], nearest_only: bool, job: Job
     ) -> Doubles:
-        ranks = np.diff(gallery.prepared().bounds)[classes]
-        bounds = np.r_[0, np.cumsum(ranks)]
+        prepared = gallery.prepared()
+        dimensions = self._dimensions(sets, "n_query_components", QUERY_DIMENSION, job)
 
         def measure(block: range) -> Doubles:
-            cosines = self._cosines(gallery, sets[block.start : block.stop], classes)
-            squares = np.array([np.einsum("ij,ij->j", part, part) for part in cosines])
-            counts = np.minimum.outer([len(part) for part in cosines], ranks).clip(1)
-            distances: Doubles = 1 - _block_sums(squares.T, bounds).T / counts
-            return distances
+            part = sets[block.start : block.stop]
+            cosines = self._cosines(gallery, part, dimensions[block.start : block.stop])
 
-        work = sum(frames.size for frames in sets) * bounds[-1]
-        return self._snapped(np.vstack(job.map(measure, blocks(len(sets), _BLOCK_SETS), work, len)))
+            def sines() -> Doubles:
+                leading = self._own_cosines(gallery, part, [1] * len(part))
+                return _mean_sines(leading, np.r_[0, np.cumsum(prepared.own_dimensions)])
+
+            distances = _mean_sines(cosines, prepared.bounds)
+            counts = np.diff(_bounds(cosines))
+            return self._levelled(distances, prepared.own_dimensions, counts, sines)
+
+        work = sum(frames.size for frames in sets) * prepared.bounds[-1]
+        return np.vstack(job.map(measure, blocks(len(sets), _BLOCK_SETS), work, len))
+
+    def _frame_distances(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
+        shared, prepared, directions = gallery.shared, gallery.prepared(), unit_rows(frames)
+        if prepared.kernel_bases and "projection" not in shared:
+            basis, gamma = prepared.kernel_bases[index], float(shared["gamma"])
+            return self._snapped(1 - squared_lengths(kernels.coordinates(basis, directions, gamma)))
+        if prepared.kernel_bases:
+            directions = self._in_span(gallery, directions)
+        if "projection" in shared:
+            directions = unit_rows(directions @ shared["projection"].T)
+        basis = prepared.bases[prepared.bounds[index] : prepared.bounds[index + 1]]
+        return self._snapped(1 - squared_lengths(directions @ basis.T))
 
     def _angles(self, gallery: Gallery, index: int, frames: Floats, job: Job) -> Doubles:
-        [cosines] = self._cosines(gallery, [frames], slice(index, index + 1))
-        angles: Doubles = np.arccos(np.linalg.svd(cosines, compute_uv=False).clip(max=1))
+        dimensions = self._dimensions([frames], "n_query_components", QUERY_DIMENSION, job)
+        [cosines] = self._cosines(gallery, [frames], dimensions)
+        first, last = gallery.prepared().bounds[index : index + 2]
+        values = np.linalg.svd(cosines[:, first:last], compute_uv=False)
+        angles: Doubles = np.arccos(values.clip(max=1))
         return angles
 
 
@@ -245,7 +307,7 @@ class ConstrainedMutualSubspace(MutualSubspace):
 
     def _projection(self, axes: Doubles, eigenvalues: Doubles, n_classes: int) -> Doubles:
         # An eigenvalue counts the classes that hold its direction.
-        unshared = int(np.sum(eigenvalues <= (n_classes + 1) / 2 + _NOISE))
+        unshared = int(np.sum(eigenvalues <= (n_classes + 1) / 2 + UNIT_NOISE))
         return axes[-(discriminant_count(self.n_discriminants) or max(unshared, 1)) :].copy()
 
 
@@ -274,18 +336,21 @@ class OrthogonalMutualSubspace(MutualSubspace):
 
 def _stacked(entries: Sequence[ClassEntry], shared: Arrays) -> _Classes:
     kernel_bases = _kernel_bases(shared) if "gamma" in shared else []
-    if "projection" in shared:
-        return _Classes(shared["bases"], shared["bounds"], kernel_bases)
     if kernel_bases:
-        bounds = _bounds([basis.coefficients for basis in kernel_bases])
-        return _Classes(np.empty((0, 0)), bounds, kernel_bases)
-    bases = [entry.model["basis"] for entry in entries]
-    return _Classes(np.concatenate(bases), _bounds(bases), [])
+        own, bounds = np.empty((0, 0)), _bounds([basis.coefficients for basis in kernel_bases])
+    else:
+        bases = [entry.model["basis"] for entry in entries]
+        own, bounds = np.concatenate(bases), _bounds(bases)
+    measured = shared.get("bases", own), shared.get("bounds", bounds)
+    return _Classes(*measured, kernel_bases, np.diff(bounds), own)
 
 
-def _basis(frames: Floats, dimension: int | float | None) -> Doubles:
-    doubles = frames.astype(np.float64, copy=False)
-    return principal_axes(doubles, dimension, _NOISE, unit_length=True)[0]
+def _mean_sines(cosines: list[Doubles], bounds: Indices) -> Doubles:
+    """The mean squared sine between each query and each class, from their bases' products."""
+    squares = np.array([np.einsum("ij,ij->j", part, part) for part in cosines])
+    counts = np.minimum.outer([len(part) for part in cosines], np.diff(bounds)).clip(1)
+    distances: Doubles = 1 - _block_sums(squares.T, bounds).T / counts
+    return distances
 
 
 def _times(parts: list[Doubles], rows: Doubles) -> list[Doubles]:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import Doubles, Floats, Indices, as_labels, as_rows, read_table, rows_by_code
+from .._arrays import Doubles, Floats, Indices, as_rows, read_table, rows_by_code
 from .._base import GalleryClassifier
 from .._explanation import SIMILAR_SAMPLES, Evidence
-from .._gallery import Batch, ClassEntry, Gallery, as_ids
+from .._gallery import Batch, ClassEntry, Gallery
 from .._job import Job
+from .._labels import as_ids, as_labels
 from ..geometry.neighbours import nearest_samples
 
 
@@ -28,7 +29,10 @@ class VectorClassifier(GalleryClassifier):
     def _read_batch(self, X: Any, y: Any, sample_ids: Any, gallery: Gallery | None) -> Batch:
         samples = as_rows(read_table(self, X, reset=gallery is None), "X")
         classes, codes = np.unique(as_labels(y, len(samples)), return_inverse=True)
-        ids = as_ids(sample_ids, len(samples), gallery.n_enrolled if gallery else 0)
+        first = gallery.n_enrolled if gallery else 0
+        ids = first + np.arange(len(samples))
+        if sample_ids is not None:
+            ids = as_ids(sample_ids, len(samples))
         entries = [
             ClassEntry(np.ascontiguousarray(samples[rows]), ids[rows], np.ones(len(rows), np.intp))
             for rows in rows_by_code(codes)

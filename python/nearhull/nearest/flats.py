@@ -16,8 +16,8 @@ from ..geometry.subspaces import (
     Dimension,
     affine_frame,
     automatic_dimension,
-    principal_axes,
     resolve_dimension,
+    span_axes,
     zero_level,
 )
 from .base import VectorClassifier
@@ -143,8 +143,7 @@ class NearestSubspace(_Spans):
     """
 
     def _frame(self, samples: Floats, dimension: int | float | None) -> tuple[Doubles, Doubles]:
-        basis = principal_axes(samples.astype(np.float64, copy=False), dimension)[0]
-        return np.zeros(samples.shape[1]), basis
+        return np.zeros(samples.shape[1]), span_axes(samples, dimension)
 
 
 class NearestAffineHull(_Spans):

@@ -1,5 +1,6 @@
 """Models in files: arrays and a JSON header in one ``.npz``, with no pickle."""
 
+import json
 import os
 from typing import Any
 from zipfile import BadZipFile
@@ -34,7 +35,12 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     path : path-like
     """
     encoder = Encoder()
-    write_archive(path, encoder.fitted(model), encoder.arrays)
+    description = encoder.fitted(model)
+    try:
+        Decoder(dict(encoder.arrays)).estimator(json.loads(json.dumps(description)))
+    except _DAMAGE as error:
+        raise ValueError(f"cannot save this model, since it would not load: {error}") from error
+    write_archive(path, description, encoder.arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -2,18 +2,16 @@
 
 import json
 import os
-import shutil
 from math import prod
-from pathlib import Path
 from tokenize import TokenError
 from typing import Any, BinaryIO
-from uuid import uuid4
 from zipfile import ZIP_STORED, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._arrays import Arrays
+from .drafts import replacing
 
 FORMAT, VERSION = "nearhull", 1
 
@@ -26,21 +24,8 @@ def write_archive(path: str | os.PathLike[str], model: Any, arrays: Arrays) -> N
     """Write beside `path` and then rename, so that no reader or crash sees half a file."""
     header = json.dumps({"format": FORMAT, "version": VERSION, "model": model})
     members: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **arrays}
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: there is no folder {target.parent}")
-    draft = target.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            # A gallery that was private must not become readable, even for a moment.
-            if target.is_file():
-                shutil.copymode(target, draft)
-            np.savez(file, **members)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, **members)
 
 
 def read_archive(file: BinaryIO) -> tuple[Any, Arrays]:

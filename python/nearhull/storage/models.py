@@ -99,7 +99,7 @@ class Encoder:
                 return {"dict": {key: self._value(item, fitted) for key, item in value.items()}}
             case np.ndarray() if value.dtype == object:
                 return {"objects": self._value(value.tolist(), fitted)}
-            case np.ndarray():
+            case np.ndarray() if value.dtype.kind in "biufU":
                 name = str(len(self.arrays))
                 self.arrays[name] = value
                 return {"array": name}

@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 
-from .._arrays import Doubles, Indices, Labels, as_groups, as_labels, label_kind, rows_by_code
+from .._arrays import Doubles, Indices, rows_by_code
 from .._base import GalleryClassifier
 from .._estimator import revising, twin
 from .._explanation import Explanation
 from .._job import Job
+from .._labels import Labels, accuracy, as_groups, as_labels, label_kind, places_of
 from ..mutual.base import SetClassifier
 from . import conformal
 from .conformal import Known, Thresholds
@@ -96,7 +97,7 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.unknown_label = unknown_label
         self.threshold = threshold
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
         """Fit a clone of the classifier, and calibrate on held-out folds.
 
         Parameters
@@ -113,35 +114,39 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "In a pipeline, make RejectUnknown the last step"
             )
         with revising(self) as draft, Job(None):
-            state = _State(clone(self.estimator).fit(X, y, sample_ids), {})
+            state = _State(clone(self.estimator).fit(X, y, sample_ids=sample_ids), {})
             draft.state_ = self._calibrated(_with_groups(state, y, groups))
         return self
 
-    def enroll(self, X: Any, y: Any, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
+    def enroll(
+        self, X: Any, y: Any, *, groups: Any = None, sample_ids: Any = None
+    ) -> "RejectUnknown":
         """Add classes, or samples to classes, and calibrate again."""
         with revising(self) as draft, Job(None):
             if not hasattr(self, "state_"):
-                draft.fit(X, y, groups, sample_ids)
+                draft.fit(X, y, groups=groups, sample_ids=sample_ids)
             else:
                 state = replace(
-                    self.state_, estimator=twin(self.estimator_).enroll(X, y, sample_ids)
+                    self.state_, estimator=twin(self.estimator_).enroll(X, y, sample_ids=sample_ids)
                 )
                 draft.state_ = self._calibrated(_with_groups(state, y, groups))
         return self
 
     def forget(self, label: Any) -> "RejectUnknown":
-        """Remove a class with its samples and calibration queries, and calibrate again."""
+        """Remove classes with their samples and calibration queries, and calibrate again."""
         with revising(self) as draft, Job(None):
             state = self._state()
             estimator = twin(state.estimator).forget(label)
-            groups = {kept: ids for kept, ids in state.groups.items() if kept != label}
-            queries = state.queries and state.queries.take(np.flatnonzero(state.queries.y != label))
+            groups = {kept: state.groups[kept] for kept in estimator.classes_.tolist()}
+            queries = state.queries and state.queries.take(
+                np.flatnonzero([known in groups for known in state.queries.y.tolist()])
+            )
             draft.state_ = self._calibrated(_State(estimator, groups, queries))
             if state.thresholds is not None:
                 draft._thresholds(draft.state_, ValueError, f"without the class {label!r}, ")
         return self
 
-    def calibrate(self, X: Any, y: Any, groups: Any = None) -> "RejectUnknown":
+    def calibrate(self, X: Any, y: Any, *, groups: Any = None) -> "RejectUnknown":
         """Set the threshold by known queries that are not in the gallery.
 
         They are kept, to calibrate again after `enroll` and `forget`.
@@ -151,8 +156,8 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         with revising(self) as draft, Job(None):
             state = self._state()
             batch = state.estimator._read_batch(X, y, None, state.estimator._gallery())
-            for label in batch.classes.tolist():
-                state.estimator.gallery_.index(label)
+            classes = state.estimator.classes_
+            batch = batch._replace(classes=classes[places_of(classes, batch.classes)])
             by_class = _with_groups(_State(state.estimator, {}), y, groups).groups
             queries = as_known(isinstance(state.estimator, SetClassifier), batch, by_class)
             draft.state_ = self._calibrated(replace(state, queries=queries))
@@ -179,6 +184,10 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         fixed = twin(self)
         pairs = zip(fixed.estimator_.explain(X), fixed.predict(X).tolist(), strict=True)
         return [explanation._replace(label=label) for explanation, label in pairs]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of queries that `predict` gives their label in `y`."""
+        return accuracy(self.predict(X), y, sample_weight)
 
     def distances(self, X: Any) -> Doubles:
         """The classifier's distances."""

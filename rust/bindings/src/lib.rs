@@ -23,6 +23,6 @@ mod _core {
     #[pymodule_export]
     use crate::sets::{
         Cone, cone_angles, cone_dissimilarities, cone_generators, factorise, gap_vectors,
-        hull_distances, nearest_points, span_cones,
+        hull_distances, nearest_points, span_cones, view_counts,
     };
 }

@@ -1,7 +1,7 @@
 //! Factorisations, and whole sets against classes.
 
 use nearhull_core::cones::{self, SpannedCone};
-use nearhull_core::{Member, Samples, hull_pair, nmf};
+use nearhull_core::{Member, Samples, hull_pair, nmf, views};
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 
@@ -46,6 +46,18 @@ pub fn cone_generators<'py>(
     let work = sets.iter().map(|(set, rank)| PASSES * entries(set) * *rank as f64).sum();
     let found = call.run(py, work, |run| cones::generators_of_sets(&sets, call.stopping, run))?;
     Ok(found.into_iter().map(|generators| generators.into_pyarray(py)).collect())
+}
+
+#[pyfunction]
+pub fn view_counts(
+    py: Python,
+    call: &Call,
+    sets: Vec<Floats>,
+    most: usize,
+) -> PyResult<Vec<usize>> {
+    let sets = samples_of(&sets);
+    let work = sets.iter().map(entries).sum();
+    call.run(py, work, |run| views::view_counts(&sets, most, run))
 }
 
 #[pyclass(frozen, module = "nearhull._core")]

@@ -19,6 +19,7 @@ pub mod region;
 mod run;
 mod samples;
 mod simd;
+pub mod views;
 mod working_set;
 
 pub use active_set::Member;

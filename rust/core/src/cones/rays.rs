@@ -7,8 +7,9 @@ use crate::matrix::Matrix;
 use crate::simd::{add_scaled, combine, dot, normalise};
 use crate::{Result, Run, Stopping};
 
-/// A unit generator with less than this left after a deflation has vanished.
-const VANISHED: f64 = 1e-7;
+/// A unit generator with less than this left after a deflation has vanished. What is left of a
+/// dependent one in float32 is its rounding, about 1e-7.
+const VANISHED: f64 = 1e-5;
 /// For targets of unit length: the gradient that lets a generator enter.
 const THRESHOLD: f64 = 1e-12;
 /// The same when a face is only tried, and no rank test tells a dependent generator's noise apart.
