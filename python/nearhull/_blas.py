@@ -26,11 +26,16 @@ def _is_per_thread(library: LibController) -> bool:
 
 
 def _set_threads(library: LibController, count: int) -> None:
-    # threadpoolctl obeys only the thread that first set OpenBLAS's limit, but the last of several
-    # overlapping calls has to restore it, whichever thread that is on.
-    OpenBLASController.clear_controlling_thread(force=True)
+    _release_control()
     library.set_num_threads(count)
-    OpenBLASController.clear_controlling_thread(force=True)
+    _release_control()
+
+
+def _release_control() -> None:
+    # Since 3.8, threadpoolctl obeys only the thread that first set OpenBLAS's limit. The last of
+    # several overlapping calls has to restore it, whichever thread that is on.
+    if hasattr(OpenBLASController, "clear_controlling_thread"):
+        OpenBLASController.clear_controlling_thread(force=True)
 
 
 class _ProcessLimits:

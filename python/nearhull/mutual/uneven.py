@@ -24,7 +24,8 @@ def large_classes(dimensions: Indices, query_dimensions: Indices) -> NDArray[np.
     largest = dimensions.max()
     most_angles = np.minimum(query_dimensions, largest)
     has_most_angles = dimensions >= most_angles[:, None]
-    return np.logical_and(has_most_angles, dimensions > _LARGE_SHARE * largest)
+    is_large: NDArray[np.bool_] = has_most_angles & (dimensions > _LARGE_SHARE * largest)
+    return is_large
 
 
 def levelled(
@@ -49,4 +50,5 @@ def levelled(
 def _squared_tangents(sines: Doubles) -> Doubles:
     """From squared sines. Angles of 0 and 90 degrees are moved in, so that ratios are finite."""
     inside = sines.clip(_MARGIN, 1 - _MARGIN)
-    return np.divide(inside, 1 - inside)
+    tangents: Doubles = inside / (1 - inside)
+    return tangents
