@@ -267,6 +267,10 @@ impl Face {
     }
 
     /// Makes the optimum's simplices sum to one again, from which rounding lets them drift.
+    ///
+    /// A target `L` times farther than the columns are long gives weights of about `L`, so a sum is
+    /// off by `ε L` and may even be negative. The weight of largest size takes up the difference,
+    /// which costs it the fewest digits. A simplex's last member gets exactly 1, and so never leaves.
     #[inline(always)]
     pub fn balance(&mut self, problem: &Problem) {
         let weights = &mut self.points.row_mut(OPTIMUM)[self.image_width..];
@@ -274,8 +278,12 @@ impl Face {
             let columns = problem.columns_of(simplex);
             let positions =
                 (0..self.passive.len()).filter(|&at| columns.contains(&self.passive[at]));
-            let unit = 1.0 / positions.clone().map(|position| weights[position]).sum::<f64>();
-            positions.for_each(|position| weights[position] *= unit);
+            let size = |position: &usize| weights[*position].abs();
+            let largest =
+                positions.clone().max_by(|left, right| size(left).total_cmp(&size(right)));
+            let Some(largest) = largest else { continue };
+            weights[largest] = 0.0;
+            weights[largest] = 1.0 - positions.map(|position| weights[position]).sum::<f64>();
         }
     }
 

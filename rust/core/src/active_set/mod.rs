@@ -111,6 +111,7 @@ impl Solver {
             self.face.carry_over(simd, problem)?;
         }
         self.face.retarget(simd, problem);
+        self.face.balance(problem);
         // A member costs about three times as much to remove as to add.
         let leaving = self.face.weights().iter().filter(|&&weight| weight <= 0.0).count();
         Ok(4 * leaving <= self.weights.len())
@@ -171,6 +172,7 @@ impl Solver {
     #[inline(always)]
     fn remove<S: Simd>(&mut self, simd: S, problem: &Problem, position: usize) {
         self.face.remove(simd, problem, position);
+        self.face.balance(problem);
         self.weights.swap_remove(position);
         self.removals += 1;
     }

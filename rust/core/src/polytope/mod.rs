@@ -24,6 +24,8 @@ const FEW_GENERATORS: usize = 128;
 /// The most searches refined together, and the entries of their scores.
 const BATCH: usize = 128;
 const BATCH_SCORES: usize = 1 << 22;
+/// A query this many times farther than a hull is wide sees a point. Solving could overflow.
+const POINT_LIKE: f64 = 1e50;
 
 /// A class's samples with what was prepared from them.
 #[derive(Clone, Copy)]
@@ -250,14 +252,20 @@ impl ClassModel for Polytope<'_> {
             scratch.reshape(1, self.samples.count())?;
             for (slot, query) in rows.enumerate() {
                 let square = squares[query] * prepared.unit * prepared.unit;
-                let state = self.start(
+                let mut state = self.start(
                     products.row(slot),
                     square,
                     error.unwrap_or(0.0),
                     stopping,
                     scratch.padded_mut(0),
                 );
-                searches.push(Search::new(query, state.residual_length / prepared.unit, state));
+                let mut upper = state.residual_length / prepared.unit;
+                if self.is_hull() && state.target_length > POINT_LIKE {
+                    // Every point p of the hull has |p| ≤ 1, so ||x − p| − |x|| ≤ 1.
+                    upper = squares[query].sqrt();
+                    state.is_finished = true;
+                }
+                searches.push(Search::new(query, upper, state));
             }
             if prepared.gram.is_some() {
                 let products = Arc::new(products);
