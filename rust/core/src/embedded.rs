@@ -36,11 +36,14 @@ pub(crate) struct Embedded<'a> {
     /// Empty for the origin.
     pub centre: &'a [f64],
     pub lift: Lift,
+    /// The point `v` whose moduli `|x − v| − |v|` are taken, if the samples are not centred on it.
+    /// Otherwise empty.
+    pub vertex: &'a [f64],
 }
 
 impl<'a> Embedded<'a> {
     pub fn new(samples: Samples<'a>, centre: &'a [f64]) -> Self {
-        Self { samples, centre, lift: Lift::None }
+        Self { samples, centre, lift: Lift::None, vertex: &[] }
     }
 
     pub fn count(&self) -> usize {
@@ -73,8 +76,13 @@ impl<'a> Embedded<'a> {
 
     fn append_lift(&self, vector: &mut [f64]) {
         let (centred, lifted) = vector.split_at_mut(self.samples.features());
+        let moduli = centred.iter().zip(self.vertex).map(|(&x, &v)| shifted_modulus(x, v));
         match self.lift {
             Lift::None => {}
+            Lift::Norm if !self.vertex.is_empty() => lifted[0] = moduli.sum(),
+            Lift::Moduli if !self.vertex.is_empty() => {
+                lifted.iter_mut().zip(moduli).for_each(|(out, modulus)| *out = modulus);
+            }
             Lift::Norm => lifted[0] = crate::simd::sum_of(centred, f64::abs),
             Lift::Moduli => vectorised(
                 #[inline(always)]
@@ -183,4 +191,9 @@ impl<'a> Embedded<'a> {
         }
         Ok(())
     }
+}
+
+/// `|x − v| − |v|`, with all the digits of `x` however large `v` is.
+fn shifted_modulus(x: f64, v: f64) -> f64 {
+    f64::max(x - 2.0 * v.max(0.0), 2.0 * v.min(0.0) - x)
 }

@@ -20,11 +20,15 @@ pub struct NearestPoints {
 /// A point among the samples that one far sample cannot drag away: the median of three.
 fn inner_point(samples: Samples) -> Vec<f64> {
     let last = samples.count() - 1;
-    let [first, middle, end] = [0, last / 2, last].map(|row| {
+    let [first, mut middle, end] = [0, last / 2, last].map(|row| {
         let mut sample = vec![0.0; samples.features()];
         samples.load(row, &[], &mut sample);
         sample
     });
+    if samples.count() == 2 {
+        // The origin stands in for a third sample, or the first would count twice.
+        middle.fill(0.0);
+    }
     (0..first.len())
         .map(|at| first[at].clamp(middle[at].min(end[at]), middle[at].max(end[at])))
         .collect()

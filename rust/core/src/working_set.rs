@@ -178,7 +178,7 @@ pub(crate) struct Goal {
     pub precise: bool,
     pub exhausted: bool,
     /// The size of the last solution's terms, up to the longest vector's 1.
-    reach: f64,
+    pub reach: f64,
 }
 
 impl Goal {

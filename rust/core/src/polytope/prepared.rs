@@ -9,6 +9,8 @@ use crate::{Result, Run, Samples};
 /// A hull is centred when its samples are this many times longer than they are spread. Nearer the
 /// origin they are used as they lie, at a cost of two digits at most.
 const FAR_FROM_ORIGIN: f64 = 10.0;
+/// A hull is uneven when its longest sample is this many times longer than its shortest.
+const UNEVEN: f64 = 100.0;
 /// A cone is taken as pointed when every generator's secant with its axis is below this.
 const LONGEST_REACH: f64 = 50.0;
 /// A Gram matrix of this many rows costs too little to weigh.
@@ -48,6 +50,8 @@ pub struct Prepared {
     /// The largest of `reaches`, if they hold and so give lower bounds.
     pub(super) longest_reach: Option<f64>,
     pub(super) gram: Option<Matrix>,
+    /// Whether rounding at the size of the longest sample of a hull could blur the shortest.
+    pub(crate) is_uneven: bool,
 }
 
 impl Prepared {
@@ -109,6 +113,8 @@ impl Prepared {
         }
         let (centre_length, reaches) = (norm(&centre) * unit, vec![1.0; padded(count)]);
         let longest_reach = (shape == Shape::Hull).then_some(1.0);
+        let is_uneven =
+            shape == Shape::Hull && squares.iter().any(|square| square * UNEVEN.powi(2) < 1.0);
         Ok(Self {
             shape,
             centre,
@@ -119,7 +125,17 @@ impl Prepared {
             reaches,
             longest_reach,
             gram,
+            is_uneven,
         })
+    }
+
+    pub(crate) fn is_centred(&self) -> bool {
+        !self.centre.is_empty()
+    }
+
+    /// The distance of each sample of a hull from its centre, in the units of the data.
+    pub(crate) fn lengths(&self) -> impl Iterator<Item = f64> {
+        self.squares.iter().map(|square| square.sqrt() / self.unit)
     }
 
     /// Prepares classes for pruned searches. Each comes with whether to keep its Gram matrix.

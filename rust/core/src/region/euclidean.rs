@@ -85,7 +85,7 @@ impl Stage for Newton<'_> {
 
         let mut reached = Vec::new();
         region.residual_of(&set.members, query, &mut reached, workspace)?;
-        let noise = ROUNDING * (radius + norm(query));
+        let noise = ROUNDING * (goal.reach * radius + norm(query));
         let flips =
             |(&entry, &mask): (&f64, &f64)| (entry > 0.0) != (mask > 0.0) && entry.abs() > noise;
         if reached.iter().zip(&mask).skip(features).any(flips) {

@@ -10,6 +10,8 @@ mod highs;
 mod programme;
 mod smoothing;
 
+use ndarray::{Axis, aview1};
+
 use self::programme::Programme;
 use crate::active_set::Member;
 use crate::driver::{self, Block, ClassModel, Search, Wanted};
@@ -23,6 +25,8 @@ use crate::{Result, Run, Samples, Stopping};
 
 /// The most searches that are scored by one matrix product.
 const BATCH: usize = 32;
+/// The rounding error of a score `w·a`, relative to `|w| |a|`, with that of `w` itself.
+const SCORE_ERROR: f64 = 1e-13;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -94,17 +98,43 @@ impl Region<'_> {
         let mut searches = driver::with_block("x", query, 0..1, |block| {
             driver::solve(self, block, stopping, run)
         })?;
-        let Search { upper, state: Separation { mut slopes, offset, .. }, .. } =
+        let Search { upper, state: Separation { mut slopes, mut offset, .. }, .. } =
             searches.swap_remove(0);
         slopes.resize(self.lifted(query).dimension(), 0.0);
+        if self.keeps_origin() {
+            // Eq. 11 measures from the vertex, so the offset loses the vertex's own score.
+            let vertex = Samples::F64(aview1(self.vertex).insert_axis(Axis(0)));
+            let mut lifted = vec![0.0; slopes.len()];
+            self.lifted(vertex).load(0, &mut lifted);
+            offset -= dot(&slopes, &lifted);
+        }
         Ok(Separator { slopes, offset, distance: upper })
     }
 
+    /// Whether lifted points are measured from the lifted origin, which changes no distance.
+    ///
+    /// One huge sample drags the vertex away, and centring on it would round the others off.
+    fn keeps_origin(&self) -> bool {
+        self.hull.prepared.is_uneven && !self.hull.prepared.is_centred()
+    }
+
     fn lifted<'a>(&'a self, samples: Samples<'a>) -> Embedded<'a> {
-        Embedded {
-            samples,
-            centre: self.vertex,
-            lift: if self.extended { Lift::Moduli } else { Lift::Norm },
+        let lift = if self.extended { Lift::Moduli } else { Lift::Norm };
+        if self.keeps_origin() {
+            Embedded { samples, centre: &[], lift, vertex: self.vertex }
+        } else {
+            Embedded { samples, centre: self.vertex, lift, vertex: &[] }
+        }
+    }
+
+    /// Takes its rounding error off each score, or that of a huge sample would swamp the margin.
+    ///
+    /// With `λ` the nearest point's weights, the margin is then above the distance by at most
+    /// `SCORE_ERROR |w| Σ λᵢ |aᵢ|`, and a huge sample has a tiny weight.
+    fn discount_rounding(&self, slopes: &[f64], scores: &mut [f64]) {
+        let error = SCORE_ERROR * norm(slopes);
+        for (score, length) in scores.iter_mut().zip(self.hull.prepared.lengths()) {
+            *score -= error * length;
         }
     }
 
@@ -189,6 +219,9 @@ impl Region<'_> {
                 rows.next().is_some_and(|(scores, height)| {
                     let state = &mut search.state;
                     scores[self.hull.samples.count()..].fill(f64::MIN);
+                    if self.hull.prepared.is_uneven {
+                        self.discount_rounding(&state.slopes, scores);
+                    }
                     state.offset = largest(scores);
                     let dual_norm =
                         if self.metric == Metric::L2 { norm(&state.slopes) } else { 1.0 };

@@ -21,6 +21,10 @@ const COLUMNS_A_MEMBER: usize = 3;
 const COORDINATES_A_COLUMN: usize = 200;
 /// A residual this small beside its column is zero.
 const AT_ZERO: f64 = 1e-12;
+/// A row is shrunk if it is this many times longer than both the loss and the members' mean.
+const LONGEST_ROW: f64 = 10.0;
+/// The programme's unit of length is at least this share of the loss, which bounds its costs.
+const LEAST_UNIT: f64 = 1e-3;
 
 /// The part of the full programme that HiGHS sees. Both lists only grow, so the rounds end.
 #[derive(Default)]
@@ -33,35 +37,60 @@ pub(super) struct Simplex<'a> {
     region: &'a Region<'a>,
     highs: Option<Highs<'a>>,
     run: &'a Run,
-    /// The programme's samples less the point at which the round began.
+    /// The programme's samples less the point at which the round began, each times its factor.
     rows: Matrix,
+    /// For each row, the factor of at most 1 that its whole constraint is multiplied by.
+    factors: Vec<f64>,
     /// For each coordinate, the length of its column of `rows`.
     spreads: Vec<f64>,
 }
 
 impl<'a> Simplex<'a> {
     pub fn new(region: &'a Region<'a>, run: &'a Run) -> Self {
-        Self { region, highs: None, run, rows: Matrix::default(), spreads: Vec::new() }
+        Self {
+            region,
+            highs: None,
+            run,
+            rows: Matrix::default(),
+            factors: Vec::new(),
+            spreads: Vec::new(),
+        }
     }
 
     fn least_slope(&self, coordinate: usize) -> f64 {
         if coordinate < self.region.features() { -1.0 } else { 0.0 }
     }
 
+    /// HiGHS's tolerances are absolute, so a huge sample must not set the scale of the others.
     fn load_rows(&mut self, state: &Separation, query: &[f64]) -> Result<()> {
         self.region.samples().gather(&state.programme.samples, &mut self.rows)?;
         let point: Vec<f64> =
             query.iter().zip(&state.residual).map(|(query, residual)| query - residual).collect();
-        self.spreads.clear();
-        self.spreads.resize(query.len(), 0.0);
+        let mut lengths = Vec::with_capacity(self.rows.rows());
         for row in self.rows.padded_rows_mut() {
             vectorised(
                 #[inline(always)]
+                || row.iter_mut().zip(&point).for_each(|(entry, point)| *entry -= point),
+            );
+            lengths.push(norm(row));
+        }
+        let mut mean_length = 0.0;
+        for &(member, weight) in &state.set.members {
+            let row = state.programme.samples.iter().position(|&sample| sample == member);
+            mean_length += row.map_or(0.0, |row| weight * lengths[row]);
+        }
+        let longest = LONGEST_ROW * self.region.loss(&state.residual).max(mean_length);
+        self.factors.clear();
+        self.factors.extend(lengths.iter().map(|length| (longest / length).min(1.0)));
+
+        self.spreads.clear();
+        self.spreads.resize(query.len(), 0.0);
+        for (row, &factor) in self.rows.padded_rows_mut().zip(&self.factors) {
+            vectorised(
+                #[inline(always)]
                 || {
-                    for ((entry, point), spread) in
-                        row.iter_mut().zip(&point).zip(&mut self.spreads)
-                    {
-                        *entry -= point;
+                    for (entry, spread) in row.iter_mut().zip(&mut self.spreads) {
+                        *entry *= factor;
                         *spread += *entry * *entry;
                     }
                 },
@@ -102,7 +131,7 @@ impl<'a> Simplex<'a> {
         let Separation { programme, slopes, .. } = state;
         let spread = |&coordinate: &usize| self.spreads[coordinate];
         let largest = programme.coordinates.iter().map(spread).fold(0.0, f64::max);
-        let unit = 1.0 / if largest > 0.0 { largest } else { self.region.loss(costs) };
+        let unit = 1.0 / largest.max(LEAST_UNIT * self.region.loss(costs));
         let mut fixed = slopes.clone();
         programme.coordinates.iter().for_each(|&coordinate| fixed[coordinate] = 0.0);
         let rows = (0..self.rows.rows()).map(|row| self.rows.row(row));
@@ -115,7 +144,8 @@ impl<'a> Simplex<'a> {
             );
             restricted.add_column(-unit * costs[coordinate], bounds, entries);
         }
-        restricted.add_column(1.0, (f64::NEG_INFINITY, f64::INFINITY), std::iter::repeat(-1.0));
+        let offsets = self.factors.iter().map(|factor| -factor);
+        restricted.add_column(1.0, (f64::NEG_INFINITY, f64::INFINITY), offsets);
         restricted
     }
 
@@ -126,7 +156,8 @@ impl<'a> Simplex<'a> {
             Some(highs) => highs,
             none => none.insert(Highs::new(self.run)?),
         };
-        let Solution { values, duals } = highs.solve(&restricted)?;
+        let Solution { values, mut duals } = highs.solve(&restricted)?;
+        duals.iter_mut().zip(&self.factors).for_each(|(dual, factor)| *dual *= factor);
         for (&coordinate, value) in state.programme.coordinates.iter().zip(values) {
             state.slopes[coordinate] = value.clamp(self.least_slope(coordinate), 1.0);
         }
