@@ -25,8 +25,10 @@ use crate::{Result, Run, Samples, Stopping};
 
 /// The most searches that are scored by one matrix product.
 const BATCH: usize = 32;
-/// The rounding error of a score `w·a`, relative to `|w| |a|`, with that of `w` itself.
-const SCORE_ERROR: f64 = 1e-13;
+/// A sample is huge if it is this many times longer than the present point and its distance.
+const HUGE: f64 = 100.0;
+/// The share of `|w| |a|` by which HiGHS may leave the constraint of a sample `a` violated.
+const SCORE_ERROR: f64 = 1e-9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -127,14 +129,17 @@ impl Region<'_> {
         }
     }
 
-    /// Takes its rounding error off each score, or that of a huge sample would swamp the margin.
+    /// Takes the programme's tolerance off the scores of huge samples, or it would swamp the
+    /// margin.
     ///
     /// With `λ` the nearest point's weights, the margin is then above the distance by at most
-    /// `SCORE_ERROR |w| Σ λᵢ |aᵢ|`, and a huge sample has a tiny weight.
-    fn discount_rounding(&self, slopes: &[f64], scores: &mut [f64]) {
-        let error = SCORE_ERROR * norm(slopes);
-        for (score, length) in scores.iter_mut().zip(self.hull.prepared.lengths()) {
-            *score -= error * length;
+    /// `SCORE_ERROR |w| Σ λᵢ |aᵢ|` over the huge samples, whose weights are tiny.
+    fn discount_huge_samples(&self, search: &Search<Separation>, scores: &mut [f64]) {
+        let lengths: Vec<f64> = self.hull.prepared.lengths().collect();
+        let longest_ordinary = HUGE * (search.state.set.level(&lengths) + search.upper);
+        let error = SCORE_ERROR * norm(&search.state.slopes);
+        for (score, length) in scores.iter_mut().zip(lengths) {
+            *score -= error * (length - longest_ordinary).max(0.0);
         }
     }
 
@@ -217,11 +222,11 @@ impl Region<'_> {
             let mut rows = scores.padded_rows_mut().zip(&heights);
             active.retain_mut(|search| {
                 rows.next().is_some_and(|(scores, height)| {
+                    if self.metric == Metric::L1 && self.hull.prepared.is_uneven {
+                        self.discount_huge_samples(search, scores);
+                    }
                     let state = &mut search.state;
                     scores[self.hull.samples.count()..].fill(f64::MIN);
-                    if self.hull.prepared.is_uneven {
-                        self.discount_rounding(&state.slopes, scores);
-                    }
                     state.offset = largest(scores);
                     let dual_norm =
                         if self.metric == Metric::L2 { norm(&state.slopes) } else { 1.0 };

@@ -23,6 +23,8 @@ const COORDINATES_A_COLUMN: usize = 200;
 const AT_ZERO: f64 = 1e-12;
 /// A row is shrunk if it is this many times longer than both the loss and the members' mean.
 const LONGEST_ROW: f64 = 10.0;
+/// The offset cannot satisfy a row that is shrunk by this factor, so all weights are freed for it.
+const RAY_LIKE: f64 = 1e-6;
 /// The programme's unit of length is at least this share of the loss, which bounds its costs.
 const LEAST_UNIT: f64 = 1e-3;
 
@@ -199,6 +201,9 @@ impl Stage for Simplex<'_> {
                 COLUMNS_A_MEMBER * state.set.members.len() + query.len() / COORDINATES_A_COLUMN;
         }
         self.load_rows(state, query)?;
+        if self.factors.iter().any(|&factor| factor < RAY_LIKE) {
+            wanted = query.len();
+        }
         state.radius = norm(&self.spreads);
         let costs = state.residual.clone();
         for (coordinate, slope) in
