@@ -66,14 +66,15 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
             let level = set.level(scores);
             scores.iter_mut().for_each(|score| *score -= level);
             let drift = set.members.iter().fold(0.0, |most, member| scores[member.0].max(most));
-            set.choose(scores, count, 2.0 * threshold);
+            let violation = set.choose(scores, count, 2.0 * threshold).1.max(drift);
             if set.candidates.is_empty() && drift <= 2.0 * threshold {
                 return Result::Ok(());
             }
             // A nearly dependent sample leaves rounding errors, which the next round clears.
             stalls = if progressed { 0 } else { stalls + 1 };
             if stalls == MOST_STALLS {
-                if steps == 0 {
+                // The squared radius is above the least by at most twice the largest score.
+                if steps == 0 || 2.0 * violation > stopping.tol {
                     run.note_early_stop();
                 }
                 return Ok(());

@@ -10,6 +10,9 @@ use crate::simd::{norm, scale};
 use crate::working_set::{Goal, WorkingSet, Workspace};
 use crate::{Result, Run, Samples, Stopping};
 
+/// A centre this many times longer than the heaviest member rounds off too many of its digits.
+const HUGE_CENTRE: f64 = 100.0;
+
 /// The nearest points of two hulls, by their members.
 #[derive(Debug, Clone)]
 pub struct NearestPoints {
@@ -20,18 +23,22 @@ pub struct NearestPoints {
 /// A point among the samples that one far sample cannot drag away: the median of three.
 fn inner_point(samples: Samples) -> Vec<f64> {
     let last = samples.count() - 1;
-    let [first, mut middle, end] = [0, last / 2, last].map(|row| {
+    let [first, middle, end] = [0, last / 2, last].map(|row| {
         let mut sample = vec![0.0; samples.features()];
         samples.load(row, &[], &mut sample);
         sample
     });
-    if samples.count() == 2 {
-        // The origin stands in for a third sample, or the first would count twice.
-        middle.fill(0.0);
-    }
     (0..first.len())
         .map(|at| first[at].clamp(middle[at].min(end[at]), middle[at].max(end[at])))
         .collect()
+}
+
+/// The sample that has the most weight in `set`.
+fn heaviest_member(samples: Samples, set: &WorkingSet) -> Vec<f64> {
+    let heaviest = set.members.iter().max_by(|left, right| left.1.total_cmp(&right.1));
+    let mut sample = vec![0.0; samples.features()];
+    samples.load(heaviest.map_or(0, |member| member.0), &[], &mut sample);
+    sample
 }
 
 /// `tol` and `max_iter` are as for a projection onto one hull.
@@ -39,8 +46,9 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
     ensure(hulls.iter().all(|hull| hull.count() > 0), || "a hull needs a sample".into())?;
     let features = hulls[0].features();
     hulls[1].expect_features(features)?;
-    let centre = inner_point(hulls[0]);
-    let (mut residual, mut scores) = (Matrix::zeros(1, features)?, Matrix::default());
+    let mut centre = inner_point(hulls[0]);
+    let mut residual = Matrix::zeros(1, features)?;
+    let mut scores = [Matrix::default(), Matrix::default()];
     let mut sets = [(); 2].map(|()| WorkingSet::at(0));
     let (mut goal, origin) = (Goal::new(stopping), vec![0.0; features]);
 
@@ -81,12 +89,22 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
             for (slot, weight) in workspace.solver.members() {
                 sets[usize::from(slot >= split)].members.push((workspace.indices[slot], weight));
             }
+            if goal.precise {
+                // The median of a few samples can still be a huge one.
+                let member = heaviest_member(hulls[0], &sets[0]);
+                if norm(&centre) > HUGE_CENTRE * norm(&member) {
+                    centre = member;
+                    sets.iter_mut().for_each(|set| set.candidates.clear());
+                    continue;
+                }
+            }
             let distance = norm(residual.row(0)) * radius;
             if distance <= goal.allowed(radius) + ROUNDING * norm(&centre) {
                 return Result::Ok(0.0);
             }
-            for ((hull, set), sign) in hulls.iter().zip(&mut sets).zip([1.0, -1.0]) {
-                Embedded::new(*hull, &centre).products(residual.view(), &mut scores, run)?;
+            for (side, sign) in [1.0, -1.0].into_iter().enumerate() {
+                let (hull, set, scores) = (hulls[side], &mut sets[side], &mut scores[side]);
+                Embedded::new(hull, &centre).products(residual.view(), scores, run)?;
                 let scores = scores.padded_mut(0);
                 let level = set.level(scores);
                 scores.iter_mut().for_each(|score| *score = sign * (*score - level));
@@ -96,7 +114,14 @@ pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Res
                 return Ok(distance);
             }
             if !goal.goes_on(progressed) {
-                if goal.exhausted {
+                let mut slopes = Vec::new();
+                for (hull, scores) in hulls.iter().zip(&scores) {
+                    let squares = Embedded::new(*hull, &centre).squared_lengths(run)?;
+                    for (score, square) in scores.row(0).iter().zip(squares) {
+                        slopes.push((score / radius, square.sqrt() / radius));
+                    }
+                }
+                if goal.fell_short(slopes.into_iter(), distance / radius, goal.reach) {
                     run.note_early_stop();
                 }
                 return Ok(distance);

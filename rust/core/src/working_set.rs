@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use crate::active_set::{Columns, Member, Outcome, Problem, Reuse, Solver};
+use crate::active_set::{Columns, Member, Outcome, Problem, ROUNDING, Reuse, Solver};
 use crate::matrix::{Matrix, padded};
 use crate::simd::{combine, dot, norm, tournament, untag};
 use crate::{Result, Run, Stopping};
@@ -200,6 +200,25 @@ impl Goal {
     /// What `tol` allows of a gradient beside a residual of this `length`.
     pub fn allowed(&self, length: f64) -> f64 {
         self.tol * self.reach * length
+    }
+
+    /// Whether a solve that cannot go on has ended short of `tol`, and so must be reported.
+    ///
+    /// Each of `slopes` is `r·(a − p)` for a sample `a`, with `|a|`, in the units of the working
+    /// set. If no slope is above `e (|a| + reach)`, the squared distance is off by at most
+    /// `2 e Σ λᵢ (|aᵢ| + reach)`, where `λ` is the optimum. So a huge sample, which has a tiny
+    /// weight, is judged by its own length.
+    ///
+    /// `e` is `tol |r|` plus the rounding error of `r`, the lengths of whose terms sum to `size`.
+    pub fn fell_short(
+        &self,
+        mut slopes: impl Iterator<Item = (f64, f64)>,
+        residual_length: f64,
+        size: f64,
+    ) -> bool {
+        // A `tol` below the rounding error asks for more than that, and is not excused by it.
+        let error = self.tol * residual_length + ROUNDING.min(self.tol) * size;
+        self.exhausted || slopes.any(|(slope, length)| slope > error * (length + self.reach))
     }
 
     /// After a round that left a gradient: whether another can do better, perhaps by QR.

@@ -19,6 +19,8 @@ use crate::simd::{Tagger, add_scaled_with, combine_with, dot_with, lanes, lanes_
 /// to the squared weights that cancel (with a Gram matrix) or to its own square.
 const GRAM_PIVOT: f64 = 1e-12;
 const VECTOR_PIVOT: f64 = 1e-24;
+/// A sum of weights that is off by less than this can wait for the end of the solve.
+const DRIFT: f64 = 1e-13;
 /// Added to the gradient of the columns that may not enter.
 const CLOSED: f64 = 1e300;
 
@@ -270,7 +272,8 @@ impl Face {
     ///
     /// A target `L` times farther than the columns are long gives weights of about `L`, so a sum is
     /// off by `ε L` and may even be negative. The weight of largest size takes up the difference,
-    /// which costs it the fewest digits. A simplex's last member gets exactly 1, and so never leaves.
+    /// which costs it the fewest digits. A simplex's last member gets exactly 1, and so never
+    /// leaves.
     #[inline(always)]
     pub fn balance(&mut self, problem: &Problem) {
         let weights = &mut self.points.row_mut(OPTIMUM)[self.image_width..];
@@ -278,12 +281,24 @@ impl Face {
             let columns = problem.columns_of(simplex);
             let positions =
                 (0..self.passive.len()).filter(|&at| columns.contains(&self.passive[at]));
-            let size = |position: &usize| weights[*position].abs();
-            let largest =
-                positions.clone().max_by(|left, right| size(left).total_cmp(&size(right)));
+            // The bits of a magnitude are in its order, and integers compare without branches.
+            let largest = positions.clone().max_by_key(|&at| weights[at].abs().to_bits());
             let Some(largest) = largest else { continue };
             weights[largest] = 0.0;
             weights[largest] = 1.0 - positions.map(|position| weights[position]).sum::<f64>();
+        }
+    }
+
+    /// Balances only if the weights have drifted by more than a solve near the columns lets them.
+    #[inline(always)]
+    pub fn balance_if_drifted(&mut self, problem: &Problem) {
+        let has_drifted = match self.anchors.len() {
+            0 => false,
+            1 => (self.weights().iter().sum::<f64>() - 1.0).abs() > DRIFT,
+            _ => true,
+        };
+        if has_drifted {
+            self.balance(problem);
         }
     }
 

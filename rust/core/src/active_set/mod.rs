@@ -29,8 +29,10 @@ pub type Member = (usize, f64);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Optimal,
-    /// Rounding got in the way: a column was too close to the face's span, or the walk circled.
+    /// A column that descends was too close to the face's span to enter.
     Doubtful,
+    /// Rounding led the walk in circles.
+    Circled,
     OutOfSteps,
 }
 
@@ -111,7 +113,7 @@ impl Solver {
             self.face.carry_over(simd, problem)?;
         }
         self.face.retarget(simd, problem);
-        self.face.balance(problem);
+        self.face.balance_if_drifted(problem);
         // A member costs about three times as much to remove as to add.
         let leaving = self.face.weights().iter().filter(|&&weight| weight <= 0.0).count();
         Ok(4 * leaving <= self.weights.len())
@@ -172,7 +174,7 @@ impl Solver {
     #[inline(always)]
     fn remove<S: Simd>(&mut self, simd: S, problem: &Problem, position: usize) {
         self.face.remove(simd, problem, position);
-        self.face.balance(problem);
+        self.face.balance_if_drifted(problem);
         self.weights.swap_remove(position);
         self.removals += 1;
     }
@@ -246,7 +248,7 @@ fn solve_with<S: Simd>(
             break Outcome::OutOfSteps;
         }
         if patience == 0 {
-            break Outcome::Doubtful;
+            break Outcome::Circled;
         }
         (*steps, patience) = (*steps - 1, patience - 1);
         if solver.enter(simd, problem, column) {

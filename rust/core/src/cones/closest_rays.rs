@@ -1,12 +1,12 @@
 //! The closest pair of rays of two cones, by alternating projections from many starts.
 //!
 //! The problem is not convex, so every generator of the smaller cone is a start and the best end is
-//! kept. Everything here works on inner products of generators alone.
+//! kept. It works on inner products of generators alone, unless a projection by those stalls.
 
 use super::rays::Rays;
 use crate::active_set::{Member, ROUNDING};
 use crate::matrix::Matrix;
-use crate::simd::combine;
+use crate::simd::{combine, normalise};
 use crate::{Result, Run, Stopping};
 
 /// Cosines closer than this are equal, and the earlier start is kept.
@@ -111,6 +111,9 @@ impl Walk<'_> {
             }
             let there = self.away.members().map(|(member, weight)| (member, weight / length));
             let cosine = self.home.project(cross(&mut self.products, self.homeward, there), run)?;
+            if self.home.is_stalled || self.away.is_stalled {
+                return self.climb_by_vectors(&ray, stopping, run);
+            }
             let reached = fingerprint(self.home.face(), self.away.face());
             if cosine == 0.0 || ends.contains(&reached) {
                 return Ok(None);
@@ -150,6 +153,50 @@ impl Walk<'_> {
         }
         run.note_early_stop();
         Ok(Some(best))
+    }
+
+    /// Alternates from the home `ray` by the generators themselves, with momentum for strides.
+    fn climb_by_vectors(
+        &mut self,
+        ray: &[Member],
+        stopping: Stopping,
+        run: &Run,
+    ) -> Result<Option<Pair>> {
+        let mut direction = vec![0.0; self.home.generators.width()];
+        self.home.direction(ray.iter().copied(), &mut direction);
+        let mut last = direction.clone();
+        let mut best = Pair::default();
+        let mut streak = 0_usize;
+        let mut is_finished = false;
+        for _ in 0..stopping.max_iter {
+            self.away.project_by_vectors(&mut direction, run)?;
+            let cosine = self.home.project_by_vectors(&mut direction, run)?;
+            if cosine <= best.cosine + TIE {
+                // A step without momentum cannot lose, so it has reached the limit of the
+                // arithmetic.
+                is_finished = streak <= 1;
+                if is_finished {
+                    break;
+                }
+                direction.copy_from_slice(&last);
+                streak = 0;
+                continue;
+            }
+            best.cosine = cosine;
+            best.rays = [self.home.members().collect(), self.away.members().collect()];
+            let momentum = streak as f64 / (streak + 3) as f64;
+            for (entry, last) in direction.iter_mut().zip(&mut last) {
+                let change = *entry - *last;
+                *last = *entry;
+                *entry += momentum * change;
+            }
+            normalise(&mut direction);
+            streak += 1;
+        }
+        if !is_finished || self.home.is_stalled || self.away.is_stalled {
+            run.note_early_stop();
+        }
+        Ok((best.cosine > 0.0).then_some(best))
     }
 
     /// One step within the present faces from the home face's `weights`, which it replaces.

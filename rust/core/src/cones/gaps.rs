@@ -9,7 +9,7 @@ use super::rays::Rays;
 use crate::error::ensure;
 use crate::matrix::{Matrix, padded};
 use crate::samples::as_mat;
-use crate::simd::{add_scaled, combine, dot, normalise};
+use crate::simd::{add_scaled, combine, normalise};
 use crate::{Result, Run, Stopping};
 
 /// About the entries of the generators in one task.
@@ -77,9 +77,11 @@ fn agree(cones: &mut [Rays], width: usize, stopping: Stopping, run: &Run) -> Res
         let sums = run.map(cones.chunks_mut(task), |cones| {
             let mut sum = vec![0.0; mean.len()];
             for cone in cones {
-                let products: Vec<f64> =
-                    (0..cone.count()).map(|row| dot(cone.generators.row(row), &mean)).collect();
-                let length = cone.project(&products, run)?.max(f64::MIN_POSITIVE);
+                let mut length = cone.project(&cone.products(&mean), run)?;
+                if cone.is_stalled {
+                    length = cone.project_by_vectors(&mut mean.clone(), run)?;
+                }
+                let length = length.max(f64::MIN_POSITIVE);
                 combine(
                     &mut sum,
                     cone.members()
@@ -95,6 +97,9 @@ fn agree(cones: &mut [Rays], width: usize, stopping: Stopping, run: &Run) -> Res
             return Ok(mean);
         }
         if (agreement - before).abs() <= stopping.tol * agreement {
+            if cones.iter().any(|cone| cone.is_stalled) {
+                run.note_early_stop();
+            }
             return Ok(next);
         }
         // Later levels crawl, so they get Nesterov's momentum, dropped whenever it overshoots.

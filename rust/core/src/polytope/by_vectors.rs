@@ -2,7 +2,7 @@
 //!
 //! The searches of a batch take their rounds in step, so that one matrix product scores them all.
 
-use super::{Polytope, Projection};
+use super::{Polytope, Prepared, Projection};
 use crate::active_set::Reuse;
 use crate::driver::{Block, Search};
 use crate::embedded::Embedded;
@@ -64,12 +64,25 @@ impl Polytope<'_> {
                     continue;
                 }
                 search.state.member_gram = Vec::new();
-                if !settled && search.state.goal.exhausted {
+                if !settled && self.fell_short(&search.state, scores, drift) {
                     run.note_early_stop();
                 }
             }
         }
         Ok(())
+    }
+
+    /// Whether a search that cannot go on has missed its tolerance, by the `scores` and `drift`
+    /// that pricing left.
+    fn fell_short(&self, state: &Projection, scores: &[f64], drift: f64) -> bool {
+        let Prepared { squares, reaches, .. } = self.prepared;
+        let length = |sample: usize| squares[sample].sqrt();
+        let members = state.set.members.iter();
+        let longest_member = members.clone().map(|member| length(member.0)).fold(0.0, f64::max);
+        let terms: f64 = members.map(|&(member, weight)| weight * length(member)).sum();
+        let outsiders = (0..squares.len()).map(|at| (scores[at] / reaches[at], length(at)));
+        let slopes = outsiders.chain([(drift, longest_member)]);
+        state.goal.fell_short(slopes, state.residual_length, state.target_length + terms)
     }
 
     /// Solves on the working set, and says whether another round is worth trying.

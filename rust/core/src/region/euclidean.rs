@@ -81,17 +81,17 @@ impl Stage for Newton<'_> {
             &mut masked,
             run,
         )?;
-        *progressed = workspace.harvest(set) || *rounds == 0;
+        let has_grown = workspace.harvest(set);
 
         let mut reached = Vec::new();
         region.residual_of(&set.members, query, &mut reached, workspace)?;
         let noise = ROUNDING * (goal.reach * radius + norm(query));
         let flips =
             |(&entry, &mask): (&f64, &f64)| (entry > 0.0) != (mask > 0.0) && entry.abs() > noise;
+        let loss = region.loss(residual);
         if reached.iter().zip(&mask).skip(features).any(flips) {
             goal.exhausted |= goal.steps == 0;
             goal.steps = goal.steps.saturating_sub(1);
-            let loss = region.loss(residual);
             if region.loss(&reached) >= loss {
                 let share = self.line_search(residual, &reached);
                 set.members.iter_mut().for_each(|member| member.1 *= share);
@@ -110,6 +110,8 @@ impl Stage for Newton<'_> {
             *progressed = region.loss(&reached) < loss;
             slopes.clone_from(&reached);
         } else {
+            // With a new mask the point can move on the same samples, and then prefer others.
+            *progressed = has_grown || *rounds == 0 || region.loss(&reached) < loss;
             // The projection's own residual is orthogonal to the face to more digits.
             slopes.clear();
             slopes.extend(masked[..query.len()].iter().map(|entry| entry * radius));
@@ -128,9 +130,19 @@ impl Stage for Newton<'_> {
         if set.choose(scores, self.0.hull.samples.count(), allowed / 2.0).1.max(drift) <= allowed {
             return false;
         }
-        if goal.exhausted {
+        if goal.goes_on(*progressed) {
+            return true;
+        }
+        // The working set was centred on the query and divided by the radius. The lengths are from
+        // the hull's centre, which differs little for a sample that is long beside the reach.
+        let radius = *radius;
+        let outsiders = scores.iter().copied().zip(self.0.hull.prepared.lengths());
+        let slopes = outsiders
+            .chain([(drift, radius)])
+            .map(|(slope, length)| (slope / radius / radius, length / radius));
+        if goal.fell_short(slopes, search.upper / radius, goal.reach) {
             run.note_early_stop();
         }
-        goal.goes_on(*progressed)
+        false
     }
 }
