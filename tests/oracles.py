@@ -1,11 +1,14 @@
 """Optimality conditions and plain, independent implementations to test against."""
 
+from fractions import Fraction
+
 import numpy as np
 from scipy.optimize import linprog
 
 import nearhull
 
 EPSILON = np.finfo(float).eps
+TIGHT_TOLERANCES = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
 
 def assert_optimal_projection(samples, queries, distances, weights, hull):
@@ -61,9 +64,9 @@ def full_programme(samples, query, extended):
     unit = max(np.abs(rows).max(), np.abs(target).max()) or 1.0
     bounds = [(-1, 1)] * features + [(0, 1)] * (len(target) - features) + [(None, None)]
     limits = np.c_[rows / unit, -np.ones(len(rows))]
-    options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
     costs = np.r_[-target / unit, 1]
-    return -unit * linprog(costs, limits, np.zeros(len(rows)), bounds=bounds, options=options).fun
+    solution = linprog(costs, limits, np.zeros(len(rows)), bounds=bounds, options=TIGHT_TOLERANCES)
+    return -unit * solution.fun
 
 
 def check_separator(samples, query, extended):
@@ -83,13 +86,105 @@ def check_separator(samples, query, extended):
     return distance
 
 
-def plain_nnls(columns, target):
+def lifted_offsets(samples, query, extended):
+    """Each lifted sample less the lifted query, worked out in fractions and rounded once."""
+    exact = np.vectorize(Fraction, otypes=[object])
+    rows = lift(exact(np.vstack([samples, query])), exact(samples.mean(axis=0)), extended)
+    return (rows[:-1] - rows[-1]).astype(float)
+
+
+def distance_from_origin(points, ray_count=0, metric="l2"):
+    """To the hull of `points` plus the rays along minus each of the last `ray_count` axes.
+
+    Each point is scaled to unit length and its weight the other way, so that none is huge.
+    """
+    lengths = _lengths(points)
+    shortest, dimension = lengths.min(), points.shape[1]
+    if shortest == 0:
+        return 0.0
+    directions, shares = points.T / lengths, shortest / lengths
+    axes = np.eye(dimension)
+    if metric == "l2":
+        # With the sum of the weights as one more residual, NNLS gives a multiple of the point.
+        columns = np.c_[directions, -axes[:, dimension - ray_count :]]
+        shares = np.r_[shares, np.zeros(ray_count)]
+        weights = plain_nnls(np.vstack([columns, shares]), np.r_[np.zeros(dimension), 1], 1e-13)
+        return shortest * np.linalg.norm(columns @ weights) / (shares @ weights)
+    # The point is its part above zero less its part below, and the rays cancel the first for free.
+    above = np.arange(dimension) < dimension - ray_count
+    costs = np.r_[np.zeros(len(points)), above, np.ones(dimension)]
+    rows = np.vstack([np.c_[directions, -axes, axes], np.r_[shares, np.zeros(2 * dimension)]])
+    sides = np.r_[np.zeros(dimension), 1]
+    # On nearly flat data, HiGHS may fail to reach the tight tolerances.
+    for options in (TIGHT_TOLERANCES, {**TIGHT_TOLERANCES, "presolve": False}, {}):
+        solution = linprog(costs, A_eq=rows, b_eq=sides, options=options)
+        if solution.success:
+            return shortest * solution.fun
+    raise RuntimeError(solution.message)
+
+
+def region_distance(samples, query, extended, metric):
+    """The distance from a region, at any mix of magnitudes."""
+    offsets = lifted_offsets(samples, query, extended)
+    return distance_from_origin(offsets, offsets.shape[1] - len(query), metric)
+
+
+def class_distances(model, samples, queries):
+    """From each query to the one class of `samples`."""
+    return model.fit(samples, np.zeros(len(samples))).distances(queries)[:, 0]
+
+
+def assert_same_distance(found, expected, samples, query):
+    """Equal to 1e-6, or near zero beside a typical sample, which a huge one must not set."""
+    typical = np.sort(_lengths(samples))[: max(len(samples) - 1, 1)].max()
+    size = np.abs(query).sum() + np.sqrt(len(query)) * typical
+    assert abs(found - expected) <= 1e-6 * expected + 1e-7 * size
+
+
+def check_region(samples, query, extended, metric):
+    """The region's distance is that of an independent solve."""
+    model = nearhull.NearestPolyhedralRegion(extended, metric=metric)
+    [found] = class_distances(model, samples, query[None])
+    assert_same_distance(found, region_distance(samples, query, extended, metric), samples, query)
+
+
+def check_hull_pair(samples, queries):
+    """Either way round, two hulls are as far apart as the hull of their differences is from 0."""
+    differences = (samples[:, None] - queries).reshape(-1, samples.shape[1])
+    expected = distance_from_origin(differences)
+    longest = queries[_lengths(queries).argmax()]
+    for first, second in ((samples, queries), (queries, samples)):
+        [found] = class_distances(nearhull.MutualConvexHull(), [first], [second])
+        assert_same_distance(found, expected, samples, longest)
+
+
+def check_ball(samples):
+    """The ball holds the samples, and none that is smaller by 1e-9 can.
+
+    If some samples are at least `r` from the centre and their hull is `e` from it, then by
+    duality every ball around them has a squared radius of at least `r**2 - e**2`.
+    """
+    model = nearhull.NearestHypersphere().fit(samples, np.zeros(len(samples)))
+    ball = model.gallery_.entries[0].model
+    offsets, radius = samples - ball["origin"], ball["radius"]
+    # The centre is rounded at its own size.
+    rounding = 4 * EPSILON * np.linalg.norm(ball["origin"])
+    assert _lengths(offsets).max() <= (1 + 1e-9) * radius
+    surface = offsets[_lengths(offsets) >= (1 - 9e-10) * radius - rounding]
+    assert distance_from_origin(surface) <= 1e-5 * radius + rounding
+
+
+def plain_nnls(columns, target, tolerance=1e-11):
     """Lawson and Hanson's method, with a rank test."""
     weights, passive = np.zeros(columns.shape[1]), np.zeros(columns.shape[1], bool)
+    # Rounding can lead back to a face, and no column is tried from it twice.
+    tried = {}
     while True:
-        gradient = np.where(passive, 0, columns.T @ (target - columns @ weights))
-        if gradient.max() <= 1e-11:
+        closed = tried.setdefault(passive.tobytes(), passive.copy())
+        gradient = np.where(closed, 0, columns.T @ (target - columns @ weights))
+        if gradient.max() <= tolerance:
             return weights
+        closed[gradient.argmax()] = True
         passive[gradient.argmax()] = True
         while True:
             trial = np.zeros_like(weights)
@@ -98,7 +193,8 @@ def plain_nnls(columns, target):
                 weights = trial
                 break
             blocked = passive & (trial <= 0)
-            step = np.min(weights[blocked] / (weights[blocked] - trial[blocked]))
+            falls = np.maximum(weights - trial, np.finfo(float).tiny)
+            step = np.min(weights[blocked] / falls[blocked])
             weights += step * (trial - weights)
             passive &= weights > 1e-14
 
@@ -144,8 +240,12 @@ def check_cone_angles(A, B):
     assert ((angles >= 0) & (angles <= np.pi / 2)).all()
     assert angles[0] >= nearhull.canonical_angles(A, B)[0] - 1e-7
     home, away = sorted((first, second), key=len)
-    reached = max(toward(home, q) @ q for q in (toward(away, p) for p in home))
-    assert np.cos(angles[0]) >= reached - 1e-9
+    for start in home:
+        there = toward(away, start)
+        back = toward(home, there)
+        # Generators that nearly cancel take huge weights, which magnify their own rounding.
+        weight = plain_nnls(away.T, there).sum() + plain_nnls(home.T, back).sum()
+        assert np.cos(angles[0]) >= back @ there - 1e-9 - 4 * EPSILON * weight
     return angles
 
 
@@ -181,3 +281,25 @@ def awkward_problem(rng, largest, queries):
     nudged = mixes + 10.0 ** -rng.integers(1, 9, (queries, 1)) * rng.normal(size=mixes.shape)
     choices = [others, others, awkward_rows(rng, queries, features), mixes, nudged]
     return samples, np.array(choices)[rng.integers(len(choices), size=queries), range(queries)]
+
+
+def rounded_copies(rng, count, features):
+    """Multiples of one vector, each scaled to unit length, so that only rounding parts them."""
+    rows = np.outer(rng.uniform(0.5, 2, count), rng.normal(size=features))
+    return rows / _lengths(rows)[:, None]
+
+
+def extreme_problem(rng, largest, queries):
+    """As `awkward_problem`, with rows that differ only by rounding, far queries or a huge row."""
+    samples, others = awkward_problem(rng, largest, queries)
+    match rng.integers(3):
+        case 0:
+            samples = rounded_copies(rng, *samples.shape)
+            # Half of the classes are spread by a few more digits.
+            spread = rng.integers(2) * 10.0 ** -rng.integers(12, 17)
+            samples += spread * rng.normal(size=samples.shape)
+        case 1:
+            others *= 10.0 ** rng.choice([*range(3, 25), 50, 90], (queries, 1))
+        case _:
+            samples[rng.integers(len(samples))] *= 10.0 ** rng.choice([*range(2, 17), 20, 50])
+    return samples, others

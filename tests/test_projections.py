@@ -119,6 +119,32 @@ def test_a_call_that_stops_early_warns_once(name):
     assert len(caught) == 1
 
 
+def _stalls():
+    """With `tol=0`, each solver comes to rest with a gradient of rounding errors."""
+    rng = np.random.default_rng(0)
+    X, queries = rng.random((40, 60)), rng.random((20, 60))
+    y = np.zeros(len(X))
+    region = nearhull.NearestPolyhedralRegion(metric="l2", tol=0)
+    # Midpoints lie on the face of their ends, where only rounding decides their gradients.
+    midpoints = ((X[:12, None] + X[:12]) / 2).reshape(-1, 60)
+    pair = nearhull.MutualConvexHull(tol=0)
+    return {
+        "nnls": lambda: nnls(X.T, queries.T, tol=0),
+        "cone": lambda: project_cone(X, queries, tol=0),
+        "hull": lambda: project_hull(X, queries, tol=0),
+        "region": lambda: region.fit(X, y).distances(queries),
+        "ball": lambda: nearhull.NearestHypersphere(tol=0).fit(X, y),
+        "set hulls": lambda: pair.fit([midpoints], [0]).distances(queries[:, None]),
+    }
+
+
+@pytest.mark.parametrize("name", _stalls())
+def test_a_solve_that_stalls_short_of_its_tolerance_warns_once(name):
+    with pytest.warns(ConvergenceWarning) as caught:
+        _stalls()[name]()
+    assert len(caught) == 1
+
+
 def test_an_early_stop_gives_a_feasible_point_and_its_distance():
     X, _, queries, _ = vectors(each=30)
     with pytest.warns(ConvergenceWarning):
