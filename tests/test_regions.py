@@ -1,5 +1,7 @@
 """Polyhedral regions against the whole programme, and the order among all class models."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -51,6 +53,32 @@ def test_the_euclidean_form_is_a_projection(shape, extended, rng):
     expected = [euclidean_region_distance(samples, query, extended) for query in queries]
     found = distances(NearestPolyhedralRegion(extended, metric="l2"), samples, queries)
     np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+
+
+def test_the_euclidean_form_goes_on_when_the_point_moves_on_the_same_samples():
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        flat = rng.normal(size=(14, 1)) @ rng.normal(size=(1, 48))
+        rows = flat + 1e-3 * rng.normal(size=flat.shape)
+        expected = oracles.region_distance(rows[1:], rows[0], True, "l2")
+        found = distances(NearestPolyhedralRegion(True, metric="l2"), rows[1:], rows[:1])
+        assert found == pytest.approx(expected, rel=1e-8), seed
+
+
+def _file_reads():
+    counters = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+    return int(counters["syscr"])
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs Linux's I/O counters")
+def test_a_programme_reads_no_file(rng):
+    samples, queries = rng.normal(size=(20, 10)), 3 * rng.normal(size=(200, 10))
+    model = NearestPolyhedralRegion(n_jobs=1).fit(samples, np.zeros(20))
+    assert (model.distances(queries) > 0).all()
+    before = _file_reads()
+    model.distances(queries)
+    # Each query takes at least one programme, and reading the counter takes a few reads itself.
+    assert _file_reads() - before < 20
 
 
 def test_the_separator_has_a_slope_for_each_lifted_coordinate(rng):
