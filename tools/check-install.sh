@@ -24,7 +24,7 @@ for check in "$@"; do
     case "$check" in
     wheel)
         install "$root"/dist/*.whl
-        test -s environment/lib/python*/site-packages/nearhull-*.dist-info/licenses/licenses/HiGHS.txt
+        test -s environment/lib/python*/site-packages/nearhull-*.dist-info/licenses/licenses/THIRD-PARTY.txt
         ;;
     sdist)
         (cd "$root" && .venv/bin/maturin sdist --out "$scratch/sdist")
