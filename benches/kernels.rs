@@ -2,9 +2,9 @@
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use ndarray::Array2;
-use nearhull_core::cones::{SpannedCone, angles};
-use nearhull_core::polytope::{Polytope, Prepared, Shape, nnls};
-use nearhull_core::region::{Metric, Region};
+use nearhull_core::models::cones::{SpannedCone, angles};
+use nearhull_core::models::polytope::{Polytope, Prepared, Shape, nnls};
+use nearhull_core::models::region::{Metric, Region};
 use nearhull_core::{Run, Samples, Stopping, nmf};
 
 /// Non-negative rows near a cone of low rank, as features are.

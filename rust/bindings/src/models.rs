@@ -1,10 +1,11 @@
 //! Single queries against cones, hulls, regions and balls.
 
 use ndarray::Axis;
-use nearhull_core::driver::{self, Wanted};
-use nearhull_core::polytope::{self, Polytope, Prepared, Shape};
-use nearhull_core::region::{Metric, Region};
-use nearhull_core::{Samples, ball};
+use nearhull_core::Samples;
+use nearhull_core::models::ball;
+use nearhull_core::models::polytope::{self, Polytope, Prepared, Shape};
+use nearhull_core::models::region::{Metric, Region};
+use nearhull_core::search::driver::{self, Wanted};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

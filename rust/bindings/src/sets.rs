@@ -1,7 +1,8 @@
 //! Factorisations, and whole sets against classes.
 
-use nearhull_core::cones::{self, SpannedCone};
-use nearhull_core::{Member, Samples, hull_pair, nmf, views};
+use nearhull_core::models::cones::{self, SpannedCone};
+use nearhull_core::models::{hull_pair, views};
+use nearhull_core::{Member, Samples, nmf};
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadwriteArray2};
 use pyo3::prelude::*;
 

@@ -1,29 +1,19 @@
 //! The solvers and convex geometry of nearhull.
 //!
-//! One active-set solver, fed by working sets, projects onto cones and hulls ([`polytope`]), finds
-//! enclosing balls ([`ball`]) and the nearest points of two hulls ([`hull_pair`]), and serves the
-//! polyhedral regions ([`region`]) and the angles between cones ([`cones`]). [`driver`] measures
-//! many queries against many classes. Rows are samples throughout.
+//! [`models`] holds the convex sets that stand for a class: cones, hulls, polyhedral regions and
+//! balls. One active-set solver, fed by working sets, serves them all. [`search`] measures many
+//! queries against many classes, and [`nmf`] factorises. Rows are samples throughout.
 
-mod active_set;
-pub mod ball;
-pub mod cones;
-pub mod driver;
-mod embedded;
 mod error;
-pub mod hull_pair;
-mod matrix;
+mod linalg;
+pub mod models;
 pub mod nmf;
-pub mod polytope;
-pub mod region;
 mod run;
-mod samples;
-mod simd;
-pub mod views;
-mod working_set;
+pub mod search;
+mod solver;
 
-pub use active_set::Member;
 pub use error::{Error, Result};
-pub use matrix::Real;
+pub use linalg::matrix::Real;
+pub use linalg::samples::{MAGNITUDE_LIMIT, Samples};
 pub use run::{Run, Stopping};
-pub use samples::{MAGNITUDE_LIMIT, Samples};
+pub use solver::active_set::Member;

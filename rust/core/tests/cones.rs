@@ -5,8 +5,8 @@ mod support;
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 
 use ndarray::{Array2, array, s};
-use nearhull_core::cones::{SpannedCone, angles, gap_vectors, generators_of_sets};
-use nearhull_core::polytope::nnls;
+use nearhull_core::models::cones::{SpannedCone, angles, gap_vectors, generators_of_sets};
+use nearhull_core::models::polytope::nnls;
 use nearhull_core::{Run, Stopping, nmf};
 use support::{rows, samples};
 

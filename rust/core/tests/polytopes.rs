@@ -3,10 +3,10 @@
 mod support;
 
 use ndarray::{Array1, Array2, array};
-use nearhull_core::ball::enclosing_ball;
-use nearhull_core::driver::{Wanted, distances, project};
-use nearhull_core::hull_pair::nearest_points;
-use nearhull_core::polytope::{Polytope, Prepared, Shape, nnls};
+use nearhull_core::models::ball::enclosing_ball;
+use nearhull_core::models::hull_pair::nearest_points;
+use nearhull_core::models::polytope::{Polytope, Prepared, Shape, nnls};
+use nearhull_core::search::driver::{Wanted, distances, project};
 use nearhull_core::{Error, Member, Run, Stopping};
 use support::{rows, samples};
 

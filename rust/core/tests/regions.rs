@@ -3,9 +3,9 @@
 mod support;
 
 use ndarray::{Array1, Array2, Axis, concatenate, s};
-use nearhull_core::driver::project;
-use nearhull_core::polytope::{Polytope, Prepared, Shape};
-use nearhull_core::region::{Metric, Region};
+use nearhull_core::models::polytope::{Polytope, Prepared, Shape};
+use nearhull_core::models::region::{Metric, Region};
+use nearhull_core::search::driver::project;
 use nearhull_core::{Run, Stopping};
 use support::{rows, samples};
 

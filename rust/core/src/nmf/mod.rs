@@ -13,7 +13,7 @@ use ndarray::{Array2, ArrayView2};
 use self::side::Side;
 pub(crate) use self::start::scrambled;
 use crate::error::ensure;
-use crate::matrix::{Matrix, Real};
+use crate::linalg::matrix::{Matrix, Real};
 use crate::{Result, Run, Stopping};
 
 /// The momentum at first, and the factors by which it and its ceiling change.
@@ -105,7 +105,7 @@ pub fn factorise<T: Real>(
                 .for_each(|(out, &entry)| *out = entry.into());
         }
     }
-    components.padded_rows_mut().for_each(|row| _ = crate::simd::normalise(row));
+    components.padded_rows_mut().for_each(|row| _ = crate::linalg::simd::normalise(row));
     Ok(Factorisation { components: components.into_array(), iterations })
 }
 

@@ -9,8 +9,8 @@ use faer::MatRef;
 use ndarray::{ArrayView2, Axis};
 use pulp::{Arch, Simd};
 
-use crate::matrix::{Matrix, Real, multiply};
-use crate::simd::{sum_of, vectorised};
+use crate::linalg::matrix::{Matrix, Real, multiply};
+use crate::linalg::simd::{sum_of, vectorised};
 use crate::{Result, Run};
 
 /// The columns of a panel, and of a tile that stays in registers through a sweep.
@@ -57,7 +57,7 @@ impl<T: Real> Side<T> {
             run.map(data.axis_chunks_iter(Axis(1), PANEL).enumerate(), |(index, slice)| {
                 let (rows, width) = slice.dim();
                 let mut data = Matrix::zeros(rows, width)?;
-                data.view_mut().copy_from(crate::samples::as_mat(slice));
+                data.view_mut().copy_from(crate::linalg::samples::as_mat(slice));
                 for row in data.padded_rows_mut() {
                     vectorised(
                         #[inline(always)]

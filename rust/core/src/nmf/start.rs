@@ -4,8 +4,8 @@
 use faer::Side::Lower;
 
 use super::side::Side;
-use crate::matrix::{Matrix, Real};
-use crate::simd::{norm, scale};
+use crate::linalg::matrix::{Matrix, Real};
+use crate::linalg::simd::{norm, scale};
 use crate::{Error, Result, Run};
 
 /// The subspace iteration carries this many spare directions, for this many rounds.

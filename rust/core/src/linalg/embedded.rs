@@ -1,0 +1,199 @@
+//! Samples as a solver sees them: centred and perhaps lifted, a panel at a time, never copied whole.
+
+use std::ops::Range;
+
+use faer::MatRef;
+
+use crate::linalg::matrix::{LANES, Matrix, lower_gram, multiply};
+use crate::linalg::simd::{add_scaled, dot, vectorised};
+use crate::run::blocks;
+use crate::{Result, Run, Samples};
+
+/// The entries of a converted panel, which should stay in the second-level cache.
+const PANEL_ENTRIES: usize = 1 << 16;
+/// Fewer rows than this make a matrix product slow, and many more make it pack the other side too.
+const LEAST_PANEL_ROWS: usize = 96;
+/// The entries read between two looks at the cancellation flag.
+const PRODUCT_BUDGET: usize = 1 << 24;
+/// The rows of one tile of a Gram matrix.
+const GRAM_TILE: usize = 384;
+/// Up to this many directions are priced sample by sample, with no panel.
+const FEW_DIRECTIONS: usize = 2;
+
+/// The coordinates appended to a centred sample `x`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lift {
+    None,
+    /// `|x|₁`, for PCCR.
+    Norm,
+    /// `|x₁|, …, |x_d|`, for EPCCR.
+    Moduli,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Embedded<'a> {
+    pub samples: Samples<'a>,
+    /// Empty for the origin.
+    pub centre: &'a [f64],
+    pub lift: Lift,
+    /// The point `v` whose moduli `|x − v| − |v|` are taken, if the samples are not centred on it.
+    /// Otherwise empty.
+    pub vertex: &'a [f64],
+}
+
+impl<'a> Embedded<'a> {
+    pub fn new(samples: Samples<'a>, centre: &'a [f64]) -> Self {
+        Self { samples, centre, lift: Lift::None, vertex: &[] }
+    }
+
+    pub fn count(&self) -> usize {
+        self.samples.count()
+    }
+
+    pub fn dimension(&self) -> usize {
+        let features = self.samples.features();
+        match self.lift {
+            Lift::None => features,
+            Lift::Norm => features + 1,
+            Lift::Moduli => 2 * features,
+        }
+    }
+
+    pub fn load(&self, row: usize, out: &mut [f64]) {
+        self.samples.load(row, self.centre, out);
+        self.append_lift(out);
+    }
+
+    /// Makes `out` the samples `rows`.
+    pub fn gather(&self, rows: &[usize], out: &mut Matrix) -> Result<()> {
+        out.reshape(rows.len(), self.dimension())?;
+        self.samples.gather(rows, self.centre, out);
+        if self.lift != Lift::None {
+            (0..rows.len()).for_each(|slot| self.append_lift(out.row_mut(slot)));
+        }
+        Ok(())
+    }
+
+    fn append_lift(&self, vector: &mut [f64]) {
+        let (centred, lifted) = vector.split_at_mut(self.samples.features());
+        let moduli = centred.iter().zip(self.vertex).map(|(&x, &v)| shifted_modulus(x, v));
+        match self.lift {
+            Lift::None => {}
+            Lift::Norm if !self.vertex.is_empty() => lifted[0] = moduli.sum(),
+            Lift::Moduli if !self.vertex.is_empty() => {
+                lifted.iter_mut().zip(moduli).for_each(|(out, modulus)| *out = modulus);
+            }
+            Lift::Norm => lifted[0] = crate::linalg::simd::sum_of(centred, f64::abs),
+            Lift::Moduli => vectorised(
+                #[inline(always)]
+                || lifted.iter_mut().zip(&*centred).for_each(|(out, value)| *out = value.abs()),
+            ),
+        }
+    }
+
+    fn in_place(&self) -> Option<MatRef<'a, f64>> {
+        self.samples.in_place().filter(|_| self.centre.is_empty() && self.lift == Lift::None)
+    }
+
+    /// The samples `rows`, where they lie if possible and otherwise in `scratch`.
+    pub fn panel<'b>(
+        &'b self,
+        rows: Range<usize>,
+        scratch: &'b mut Matrix,
+    ) -> Result<MatRef<'b, f64>> {
+        match self.in_place() {
+            Some(all) => Ok(all.subrows(rows.start, rows.len())),
+            None => {
+                self.gather(&rows.collect::<Vec<_>>(), scratch)?;
+                Ok(scratch.view())
+            }
+        }
+    }
+
+    fn panel_rows(&self) -> usize {
+        (PANEL_ENTRIES / self.dimension().max(1)).max(LEAST_PANEL_ROWS)
+    }
+
+    /// Makes `out` the inner product of each row of `directions` with each sample.
+    pub fn products(&self, directions: MatRef<f64>, out: &mut Matrix, run: &Run) -> Result<()> {
+        out.reshape(directions.nrows(), self.count())?;
+        let mut scratch = Matrix::default();
+        let rows = match self.in_place() {
+            Some(_) if directions.nrows() <= FEW_DIRECTIONS => {
+                PRODUCT_BUDGET / self.dimension().max(1)
+            }
+            Some(_) => LEAST_PANEL_ROWS,
+            None if directions.nrows() <= FEW_DIRECTIONS => LANES,
+            None => self.panel_rows(),
+        };
+        for rows in blocks(self.count(), rows) {
+            run.check()?;
+            let target = out.view_mut().subcols_mut(rows.start, rows.len());
+            multiply(target, directions, self.panel(rows, &mut scratch)?.transpose());
+        }
+        Ok(())
+    }
+
+    /// The Gram matrix, a tile at a time.
+    pub fn gram(&self, run: &Run) -> Result<Matrix> {
+        let mut gram = Matrix::zeros(self.count(), self.count())?;
+        let mut rest = gram.view_mut();
+        let mut strips = Vec::new();
+        for rows in blocks(self.count(), GRAM_TILE) {
+            let (strip, below) = rest.split_at_row_mut(rows.len());
+            strips.push((rows, strip));
+            rest = below;
+        }
+        run.map(strips, |(rows, mut strip)| {
+            let (mut own_scratch, mut scratch) = (Matrix::default(), Matrix::default());
+            let own = self.panel(rows.clone(), &mut own_scratch)?;
+            for columns in blocks(rows.start, GRAM_TILE) {
+                run.check()?;
+                let tile = strip.as_mut().subcols_mut(columns.start, columns.len());
+                multiply(tile, own, self.panel(columns, &mut scratch)?.transpose());
+            }
+            lower_gram(strip.subcols_mut(rows.start, rows.len()), own);
+            Ok(())
+        })?;
+        gram.mirror_lower();
+        Ok(gram)
+    }
+
+    /// The squared length of each sample.
+    pub fn squared_lengths(&self, run: &Run) -> Result<Vec<f64>> {
+        let mut squares = Vec::with_capacity(self.count());
+        if self.centre.is_empty() && self.lift == Lift::None {
+            for rows in blocks(self.count(), PRODUCT_BUDGET / self.dimension().max(1)) {
+                run.check()?;
+                squares.append(&mut self.samples.slice(rows).squared_lengths());
+            }
+        } else {
+            self.for_each(run, |_, sample| squares.push(dot(sample, sample)))?;
+        }
+        Ok(squares)
+    }
+
+    pub fn mean(&self, run: &Run) -> Result<Vec<f64>> {
+        let mut sum = Matrix::zeros(1, self.dimension())?;
+        self.for_each(run, |_, sample| add_scaled(sum.padded_mut(0), 1.0, sample))?;
+        Ok(sum.row(0).iter().map(|total| total / self.count() as f64).collect())
+    }
+
+    /// Visits each sample, padded.
+    pub fn for_each(&self, run: &Run, mut visit: impl FnMut(usize, &[f64])) -> Result<()> {
+        let (mut scratch, mut indices) = (Matrix::default(), Vec::new());
+        for rows in blocks(self.count(), LANES) {
+            run.check()?;
+            indices.clear();
+            indices.extend(rows);
+            self.gather(&indices, &mut scratch)?;
+            indices.iter().enumerate().for_each(|(slot, &row)| visit(row, scratch.padded(slot)));
+        }
+        Ok(())
+    }
+}
+
+/// `|x − v| − |v|`, with all the digits of `x` however large `v` is.
+fn shifted_modulus(x: f64, v: f64) -> f64 {
+    f64::max(x - 2.0 * v.max(0.0), 2.0 * v.min(0.0) - x)
+}

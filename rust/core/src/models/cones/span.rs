@@ -1,0 +1,80 @@
+//! Coordinates in the span of two cones, so that the search does not depend on the feature count.
+
+use crate::linalg::matrix::Matrix;
+use crate::linalg::simd::{combine, dot, normalise};
+use crate::{Result, Run, Samples};
+
+/// A unit vector with less than this outside the span so far adds no direction to it.
+const IN_SPAN: f64 = 1e-14;
+/// With this much of its square inside, taking that away costs the rest a digit.
+const MOSTLY_IN_SPAN: f64 = 0.9;
+
+/// A cone as coordinates on an orthonormal basis of its span.
+#[derive(Debug, Default)]
+pub struct SpannedCone {
+    basis: Matrix,
+    rank: usize,
+    /// A unit row for each generator that is not zero.
+    pub(super) coordinates: Matrix,
+}
+
+impl SpannedCone {
+    pub fn new(generators: Samples, run: &Run) -> Result<Self> {
+        Self::default().beside(generators, run)
+    }
+
+    pub fn each(cones: &[Samples], run: &Run) -> Result<Vec<Self>> {
+        run.map(cones, |&generators| Self::new(generators, run))
+    }
+
+    /// The number of generators that are not zero.
+    pub fn count(&self) -> usize {
+        self.coordinates.rows()
+    }
+
+    /// Another cone, on this basis followed by its own. Shorter vectors count as padded with zeros.
+    pub(super) fn beside(&self, generators: Samples, run: &Run) -> Result<Self> {
+        let (count, width) = (generators.count(), generators.features().max(self.basis.columns()));
+        let most = count.min(width - self.rank);
+        let mut basis = Matrix::zeros(most + 1, width)?;
+        let mut coordinates = Matrix::zeros(count, self.rank + most)?;
+        let (mut rank, mut kept, mut parts) = (0, 0, Vec::new());
+        for generator in 0..count {
+            run.check()?;
+            let (own, vector) = basis.split_at_row(rank);
+            vector.fill(0.0);
+            generators.load(generator, &[], vector);
+            if normalise(vector) == 0.0 {
+                continue;
+            }
+            let (given, row) =
+                ((0..self.rank).map(|row| self.basis.padded(row)), coordinates.row_mut(kept));
+            // After cancellation, a second pass is enough to be orthogonal to working precision.
+            for _ in 0..2 {
+                parts.clear();
+                parts.extend(
+                    given.clone().chain(own.clone()).map(|direction| -dot(direction, vector)),
+                );
+                let (on_given, on_own) = parts.split_at(self.rank);
+                combine(
+                    &mut vector[..self.basis.width()],
+                    on_given.iter().copied().zip(given.clone()),
+                );
+                combine(vector, on_own.iter().copied().zip(own.clone()));
+                row.iter_mut().zip(&parts).for_each(|(coordinate, part)| *coordinate -= part);
+                if dot(&parts, &parts) < MOSTLY_IN_SPAN {
+                    break;
+                }
+            }
+            let outside = normalise(vector);
+            if outside > IN_SPAN && rank < most {
+                row[self.rank + rank] = outside;
+                rank += 1;
+            }
+            kept += 1;
+        }
+        let mut used = Matrix::zeros(kept, self.rank + rank)?;
+        used.view_mut().copy_from(coordinates.view().submatrix(0, 0, kept, self.rank + rank));
+        Ok(Self { basis, rank, coordinates: used })
+    }
+}

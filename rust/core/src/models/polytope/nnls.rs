@@ -1,0 +1,51 @@
+//! Non-negative least squares: `min |A x − b|` over `x ≥ 0`, for each column `b` of a matrix.
+
+use ndarray::{Array1, Array2, Axis};
+
+use super::{Polytope, Prepared, Shape, gram_pays};
+use crate::error::ensure;
+use crate::linalg::matrix::zeros;
+use crate::run::{block_size, blocks};
+use crate::search::driver::{ClassModel, block_limit, solve, with_block};
+use crate::{Result, Run, Samples, Stopping};
+
+/// The solutions as the columns of a matrix, and the norms of their residuals.
+pub fn nnls(
+    matrix: Samples,
+    right_sides: Samples,
+    stopping: Stopping,
+    run: &Run,
+) -> Result<(Array2<f64>, Array1<f64>)> {
+    let (rows, found) = (matrix.count(), right_sides.count());
+    ensure(rows == found, || format!("A has {rows} rows, but b has {found}"))?;
+    let (generators, queries) = (matrix.transposed(), right_sides.transposed());
+    let count = queries.count();
+    // An error names a place in the arrays as they were given, not in their transposes.
+    let as_given =
+        |error| matrix.validate("A").and(right_sides.validate("b")).err().unwrap_or(error);
+    let mut solutions = zeros(generators.count(), count)?;
+    if generators.count() == 0 || rows == 0 {
+        right_sides.validate("b")?;
+        return Ok((solutions, Array1::from(queries.squared_lengths()).sqrt()));
+    }
+    let mut norms = Array1::zeros(count);
+    let keep_gram = gram_pays(generators.count(), rows, count);
+    let prepared = Prepared::new("A", generators, Shape::Cone, keep_gram, run).map_err(as_given)?;
+    let cone = Polytope { samples: generators, prepared: &prepared };
+    let limit = block_limit(&[cone]);
+    let size = block_size(count, limit);
+    let outputs = solutions
+        .axis_chunks_iter_mut(Axis(1), size)
+        .zip(norms.axis_chunks_iter_mut(Axis(0), size));
+    run.map(blocks(count, limit).zip(outputs), |(columns, (mut solutions, mut norms))| {
+        for search in with_block("b", queries, columns, |block| solve(&cone, block, stopping, run))?
+        {
+            norms[search.query] = search.state.residual_length;
+            cone.members(&search.state)
+                .for_each(|(row, weight)| solutions[(row, search.query)] = weight);
+        }
+        Ok(())
+    })
+    .map_err(as_given)?;
+    Ok((solutions, norms))
+}

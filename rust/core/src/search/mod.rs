@@ -1,0 +1,3 @@
+//! Many queries against many classes.
+
+pub mod driver;
