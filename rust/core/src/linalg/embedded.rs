@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use faer::MatRef;
+use smallvec::SmallVec;
 
 use crate::linalg::matrix::{LANES, Matrix, lower_gram, multiply};
-use crate::linalg::simd::{add_scaled, dot, vectorised};
+use crate::linalg::simd::{add_scaled, dot, sum_of, vectorised};
 use crate::run::blocks;
 use crate::{Result, Run, Samples};
 
@@ -17,8 +18,12 @@ const LEAST_PANEL_ROWS: usize = 96;
 const PRODUCT_BUDGET: usize = 1 << 24;
 /// The rows of one tile of a Gram matrix.
 const GRAM_TILE: usize = 384;
-/// Up to this many directions are priced sample by sample, with no panel.
+/// Up to this many directions are multiplied by a few samples at a time.
 const FEW_DIRECTIONS: usize = 2;
+/// Up to this many directions convert a small class's samples anew for each product.
+const DIRECT_DIRECTIONS: usize = 4;
+/// With fewer features than this, summing up the lanes of each product takes most of its time.
+const LEAST_DIRECT_FEATURES: usize = 32;
 
 /// The coordinates appended to a centred sample `x`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +64,7 @@ impl<'a> Embedded<'a> {
         }
     }
 
+    /// Writes sample `row` to the start of `out`.
     pub fn load(&self, row: usize, out: &mut [f64]) {
         self.samples.load(row, self.centre, out);
         self.append_lift(out);
@@ -67,11 +73,18 @@ impl<'a> Embedded<'a> {
     /// Makes `out` the samples `rows`.
     pub fn gather(&self, rows: &[usize], out: &mut Matrix) -> Result<()> {
         out.reshape(rows.len(), self.dimension())?;
+        self.gather_into(rows, out);
+        Ok(())
+    }
+
+    /// Writes the samples `rows` to the first rows of `out`.
+    pub fn gather_into(&self, rows: &[usize], out: &mut Matrix) {
         self.samples.gather(rows, self.centre, out);
         if self.lift != Lift::None {
-            (0..rows.len()).for_each(|slot| self.append_lift(out.row_mut(slot)));
+            for slot in 0..rows.len() {
+                self.append_lift(out.row_mut(slot));
+            }
         }
-        Ok(())
     }
 
     fn append_lift(&self, vector: &mut [f64]) {
@@ -81,18 +94,29 @@ impl<'a> Embedded<'a> {
             Lift::None => {}
             Lift::Norm if !self.vertex.is_empty() => lifted[0] = moduli.sum(),
             Lift::Moduli if !self.vertex.is_empty() => {
-                lifted.iter_mut().zip(moduli).for_each(|(out, modulus)| *out = modulus);
+                for (out, modulus) in lifted.iter_mut().zip(moduli) {
+                    *out = modulus;
+                }
             }
-            Lift::Norm => lifted[0] = crate::linalg::simd::sum_of(centred, f64::abs),
+            Lift::Norm => lifted[0] = sum_of(centred, f64::abs),
             Lift::Moduli => vectorised(
                 #[inline(always)]
-                || lifted.iter_mut().zip(&*centred).for_each(|(out, value)| *out = value.abs()),
+                || {
+                    for (out, value) in lifted.iter_mut().zip(&*centred) {
+                        *out = value.abs();
+                    }
+                },
             ),
         }
     }
 
+    /// Whether the samples are neither centred nor lifted.
+    fn is_as_given(&self) -> bool {
+        self.centre.is_empty() && self.lift == Lift::None
+    }
+
     fn in_place(&self) -> Option<MatRef<'a, f64>> {
-        self.samples.in_place().filter(|_| self.centre.is_empty() && self.lift == Lift::None)
+        self.samples.in_place().filter(|_| self.is_as_given())
     }
 
     /// The samples `rows`, where they lie if possible and otherwise in `scratch`.
@@ -101,37 +125,63 @@ impl<'a> Embedded<'a> {
         rows: Range<usize>,
         scratch: &'b mut Matrix,
     ) -> Result<MatRef<'b, f64>> {
-        match self.in_place() {
-            Some(all) => Ok(all.subrows(rows.start, rows.len())),
-            None => {
-                self.gather(&rows.collect::<Vec<_>>(), scratch)?;
-                Ok(scratch.view())
-            }
+        if let Some(all) = self.in_place() {
+            return Ok(all.subrows(rows.start, rows.len()));
         }
+        let rows: SmallVec<[usize; LANES]> = rows.collect();
+        self.gather(&rows, scratch)?;
+        Ok(scratch.view())
     }
 
-    fn panel_rows(&self) -> usize {
-        (PANEL_ENTRIES / self.dimension().max(1)).max(LEAST_PANEL_ROWS)
+    /// How many samples can be read between two looks at the cancellation flag.
+    fn budget_rows(&self) -> usize {
+        PRODUCT_BUDGET / self.dimension().max(1)
+    }
+
+    /// How many samples to multiply by this many directions at a time.
+    fn panel_rows(&self, directions: usize) -> usize {
+        let is_few = directions <= FEW_DIRECTIONS;
+        match self.in_place() {
+            Some(_) if is_few => self.budget_rows(),
+            Some(_) => LEAST_PANEL_ROWS,
+            None if is_few => LANES,
+            None => (PANEL_ENTRIES / self.dimension().max(1)).max(LEAST_PANEL_ROWS),
+        }
     }
 
     /// Makes `out` the inner product of each row of `directions` with each sample.
     pub fn products(&self, directions: MatRef<f64>, out: &mut Matrix, run: &Run) -> Result<()> {
         out.reshape(directions.nrows(), self.count())?;
-        let mut scratch = Matrix::default();
-        let rows = match self.in_place() {
-            Some(_) if directions.nrows() <= FEW_DIRECTIONS => {
-                PRODUCT_BUDGET / self.dimension().max(1)
+        if let Some(directions) = directions.try_as_row_major()
+            && self.suits_direct_products(directions.nrows())
+        {
+            for rows in blocks(self.count(), self.budget_rows()) {
+                run.check()?;
+                for slot in 0..directions.nrows() {
+                    let out = &mut out.row_mut(slot)[rows.clone()];
+                    self.samples.products(rows.clone(), directions.row(slot).as_slice(), out);
+                }
             }
-            Some(_) => LEAST_PANEL_ROWS,
-            None if directions.nrows() <= FEW_DIRECTIONS => LANES,
-            None => self.panel_rows(),
-        };
-        for rows in blocks(self.count(), rows) {
+            return Ok(());
+        }
+        let mut scratch = Matrix::default();
+        for rows in blocks(self.count(), self.panel_rows(directions.nrows())) {
             run.check()?;
             let target = out.view_mut().subcols_mut(rows.start, rows.len());
             multiply(target, directions, self.panel(rows, &mut scratch)?.transpose());
         }
         Ok(())
+    }
+
+    /// Whether to multiply float32 samples as they are read, which needs no converted panel.
+    fn suits_direct_products(&self, directions: usize) -> bool {
+        let stays_in_cache = self.count() * self.dimension() <= PANEL_ENTRIES;
+        let most_directions = if stays_in_cache { DIRECT_DIRECTIONS } else { 1 };
+        matches!(self.samples, Samples::F32(_))
+            && self.is_as_given()
+            && self.samples.has_contiguous_rows()
+            && self.dimension() >= LEAST_DIRECT_FEATURES
+            && directions <= most_directions
     }
 
     /// The Gram matrix, a tile at a time.
@@ -145,7 +195,8 @@ impl<'a> Embedded<'a> {
             rest = below;
         }
         run.map(strips, |(rows, mut strip)| {
-            let (mut own_scratch, mut scratch) = (Matrix::default(), Matrix::default());
+            let mut own_scratch = Matrix::default();
+            let mut scratch = Matrix::default();
             let own = self.panel(rows.clone(), &mut own_scratch)?;
             for columns in blocks(rows.start, GRAM_TILE) {
                 run.check()?;
@@ -162,8 +213,8 @@ impl<'a> Embedded<'a> {
     /// The squared length of each sample.
     pub fn squared_lengths(&self, run: &Run) -> Result<Vec<f64>> {
         let mut squares = Vec::with_capacity(self.count());
-        if self.centre.is_empty() && self.lift == Lift::None {
-            for rows in blocks(self.count(), PRODUCT_BUDGET / self.dimension().max(1)) {
+        if self.is_as_given() {
+            for rows in blocks(self.count(), self.budget_rows()) {
                 run.check()?;
                 squares.append(&mut self.samples.slice(rows).squared_lengths());
             }
@@ -181,13 +232,16 @@ impl<'a> Embedded<'a> {
 
     /// Visits each sample, padded.
     pub fn for_each(&self, run: &Run, mut visit: impl FnMut(usize, &[f64])) -> Result<()> {
-        let (mut scratch, mut indices) = (Matrix::default(), Vec::new());
+        let mut scratch = Matrix::default();
+        let mut indices = Vec::new();
         for rows in blocks(self.count(), LANES) {
             run.check()?;
             indices.clear();
             indices.extend(rows);
             self.gather(&indices, &mut scratch)?;
-            indices.iter().enumerate().for_each(|(slot, &row)| visit(row, scratch.padded(slot)));
+            for (slot, &row) in indices.iter().enumerate() {
+                visit(row, scratch.padded(slot));
+            }
         }
         Ok(())
     }

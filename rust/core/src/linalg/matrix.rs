@@ -42,10 +42,13 @@ impl Real for f64 {
 #[derive(Debug, Default)]
 pub(crate) struct Matrix<T = f64> {
     storage: Vec<T>,
+    /// The first entry of `storage` that is on a cache line.
     start: usize,
     rows: usize,
     columns: usize,
+    /// The length of a row with its padding.
     width: usize,
+    /// The entries from one row to the next.
     stride: usize,
 }
 
@@ -60,7 +63,9 @@ impl<T: Real> Matrix<T> {
     pub fn reshape(&mut self, rows: usize, columns: usize) -> Result<()> {
         self.reserve(rows, columns)?;
         if self.width > columns {
-            (0..rows).for_each(|row| self.padded_mut(row)[columns..].fill(T::default()));
+            for row in 0..rows {
+                self.padded_mut(row)[columns..].fill(T::default());
+            }
         }
         Ok(())
     }
@@ -71,8 +76,8 @@ impl<T: Real> Matrix<T> {
         let line = LINE_BYTES / size_of::<T>();
         let width = columns.next_multiple_of(line);
         // Rows a whole number of pages apart would compete for the same cache sets.
-        let stride =
-            width + if (width * size_of::<T>()).is_multiple_of(PAGE_BYTES) { line } else { 0 };
+        let fills_pages = (width * size_of::<T>()).is_multiple_of(PAGE_BYTES);
+        let stride = if fills_pages { width + line } else { width };
         let needed = rows.saturating_mul(stride).saturating_add(line);
         if needed > self.storage.len() {
             self.storage.clear();
@@ -80,7 +85,10 @@ impl<T: Real> Matrix<T> {
             self.storage.resize(needed, T::default());
             self.start = self.storage.as_ptr().align_offset(LINE_BYTES);
         }
-        (self.rows, self.columns, self.width, self.stride) = (rows, columns, width, stride);
+        self.rows = rows;
+        self.columns = columns;
+        self.width = width;
+        self.stride = stride;
         Ok(())
     }
 
@@ -142,6 +150,13 @@ impl<T: Real> Matrix<T> {
         (above.chunks_exact(self.stride), &mut rest[..self.width])
     }
 
+    /// Two padded rows to write to, of which `first` is above `second`.
+    #[inline(always)]
+    pub fn two_rows_mut(&mut self, first: usize, second: usize) -> (&mut [T], &mut [T]) {
+        let (above, rest) = self.storage[self.start..].split_at_mut(second * self.stride);
+        (&mut above[first * self.stride..][..self.width], &mut rest[..self.width])
+    }
+
     /// The padded rows, all to write to at once.
     #[inline(always)]
     pub fn padded_rows_mut(&mut self) -> impl Iterator<Item = &mut [T]> {
@@ -200,7 +215,8 @@ impl<T: Real> Matrix<T> {
 
     /// Copies the lower triangle of a square matrix onto the upper.
     pub fn mirror_lower(&mut self) {
-        let (size, stride) = (self.rows, self.stride);
+        let size = self.rows;
+        let stride = self.stride;
         let entries = &mut self.storage[self.start..];
         // A few rows at a time, so that each line written to is filled in one visit.
         for first in (0..size).step_by(LANES) {
@@ -216,19 +232,23 @@ impl<T: Real> Matrix<T> {
 
 /// An array for a result, or an error if it cannot be had.
 pub(crate) fn zeros(rows: usize, columns: usize) -> Result<Array2<f64>> {
-    let (mut entries, count) = (Vec::new(), rows.saturating_mul(columns));
+    let count = rows.saturating_mul(columns);
+    let mut entries = Vec::new();
     entries.try_reserve_exact(count).map_err(|_| Error::OutOfMemory { rows, columns })?;
     entries.resize(count, 0.0);
     Ok(Array2::from_shape_vec((rows, columns), entries).expect("the entries have the shape"))
 }
 
+/// `out = left · right`, on the calling thread.
 pub(crate) fn multiply<T: Real>(out: MatMut<T>, left: MatRef<T>, right: MatRef<T>) {
     faer::linalg::matmul::matmul(out, Accum::Replace, left, right, T::from_double(1.0), Par::Seq);
 }
 
 /// Writes the lower triangle of the Gram matrix of the rows of `vectors`.
 pub(crate) fn lower_gram<T: Real>(out: MatMut<T>, vectors: MatRef<T>) {
-    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-    let (columns, one) = (vectors.transpose(), T::from_double(1.0));
+    let lower = BlockStructure::TriangularLower;
+    let full = BlockStructure::Rectangular;
+    let columns = vectors.transpose();
+    let one = T::from_double(1.0);
     triangular::matmul(out, lower, Accum::Replace, vectors, full, columns, full, one, Par::Seq);
 }

@@ -5,10 +5,10 @@ use std::ops::Range;
 use faer::MatRef;
 use ndarray::{ArrayBase, ArrayView1, ArrayView2, Axis, Ix2, ViewRepr};
 
-use crate::Result;
 use crate::error::ensure;
 use crate::linalg::matrix::{Matrix, Real};
-use crate::linalg::simd::{sum_of, vectorised};
+use crate::linalg::simd::{sum_of, vectorised, widening_dot};
+use crate::{Error, Result};
 
 /// Entries are at most this large, and an array's largest is zero or at least its inverse, so that
 /// squares neither overflow nor vanish.
@@ -85,6 +85,13 @@ impl<'a> Samples<'a> {
         }
     }
 
+    /// Writes the inner product of `direction` with each of the samples `rows` to `out`.
+    pub(crate) fn products(&self, rows: Range<usize>, direction: &[f64], out: &mut [f64]) {
+        for (row, out) in rows.zip(out) {
+            *out = with_view!(self, view => row_product(view.row(row), direction));
+        }
+    }
+
     /// Makes `out` the samples `rows`, each times its `factor`, in float32.
     pub(crate) fn round_rows(
         &self,
@@ -119,10 +126,12 @@ impl<'a> Samples<'a> {
         let limit = MAGNITUDE_LIMIT * MAGNITUDE_LIMIT;
         let total: f64 = squares.iter().sum();
         let entries = (rows.len() * self.features()) as f64;
-        if (entries / limit..=limit).contains(&total) || self.slice(rows).validate(name).is_ok() {
+        // With `m` the largest magnitude, m² ≤ total ≤ entries · m².
+        if (entries / limit..=limit).contains(&total) {
             return Ok(());
         }
-        self.validate(name)
+        // Tiny rows are fine in an array that has larger ones, and an error names a row of the whole.
+        self.slice(rows).validate(name).or_else(|_| self.validate(name))
     }
 
     pub(crate) fn expect_features(&self, features: usize) -> Result<()> {
@@ -132,7 +141,8 @@ impl<'a> Samples<'a> {
 }
 
 pub(crate) fn as_mat<T>(view: ArrayView2<'_, T>) -> MatRef<'_, T> {
-    let (rows, columns, strides) = (view.nrows(), view.ncols(), view.strides());
+    let (rows, columns) = view.dim();
+    let strides = view.strides();
     // SAFETY: the pointer, shape and strides come from a view that is borrowed for as long.
     unsafe { MatRef::from_raw_parts(view.as_ptr(), rows, columns, strides[0], strides[1]) }
 }
@@ -145,6 +155,14 @@ fn load_row<T: Real>(sample: ArrayView1<T>, centre: &[f64], out: &mut [f64]) {
             || subtract(values.iter(), centre, out),
         ),
         None => subtract(sample.iter(), centre, out),
+    }
+}
+
+#[inline]
+fn row_product<T: Real>(sample: ArrayView1<T>, direction: &[f64]) -> f64 {
+    match sample.as_slice() {
+        Some(values) => widening_dot(values, direction),
+        None => sample.iter().zip(direction).map(|(&value, entry)| value.into() * entry).sum(),
     }
 }
 
@@ -191,7 +209,8 @@ fn gather_strided<T: Real>(view: ArrayView2<T>, rows: &[usize], centre: &[f64], 
 
 fn squared_lengths<T: Real>(view: ArrayView2<T>) -> Vec<f64> {
     let square = |value: T| value.into() * value.into();
-    if view.strides()[0] != 1 || view.nrows() == 1 {
+    let is_column_major = view.strides()[0] == 1 && view.nrows() != 1;
+    if !is_column_major {
         let length = |row: ArrayView1<T>| match row.as_slice() {
             Some(values) => sum_of(values, square),
             None => row.iter().copied().map(square).sum(),
@@ -235,13 +254,15 @@ fn validate_view<T: Real>(view: ArrayView2<T>, name: &str) -> Result<()> {
     let is_peak = |value: T| peak_bits([value].iter()) == peak.to_bits();
     let place = view.indexed_iter().find(|&(_, &value)| is_peak(value));
     let (row, column) = place.map_or((0, 0), |(place, _)| place);
-    let found = match peak {
-        _ if peak.is_nan() => "NaN".into(),
-        f64::INFINITY => "infinity".into(),
-        _ => format!(
-            "a largest magnitude of {peak:e}, outside the limits of {:e} to {MAGNITUDE_LIMIT:e},",
-            1.0 / MAGNITUDE_LIMIT
-        ),
+    let found = if peak.is_nan() {
+        "NaN".into()
+    } else if peak.is_infinite() {
+        "infinity".into()
+    } else {
+        let least = 1.0 / MAGNITUDE_LIMIT;
+        format!(
+            "a largest magnitude of {peak:e}, outside the limits of {least:e} to {MAGNITUDE_LIMIT:e},"
+        )
     };
-    ensure(false, || format!("{name} contains {found} at row {row}, column {column}"))
+    Err(Error::InvalidInput(format!("{name} contains {found} at row {row}, column {column}")))
 }

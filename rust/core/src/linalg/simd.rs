@@ -7,6 +7,8 @@ use pulp::{Arch, Simd};
 
 /// The low bits of a float that carry an index, so that one `max` finds a value and its place.
 const INDEX_BITS: u64 = u32::MAX as u64;
+/// A tagged value keeps 20 bits, so its magnitude falls by less than this share.
+pub(crate) const TAG_ERROR: f64 = 2e-6;
 const LANE_INDICES: [u64; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
 
 /// Runs plain loops compiled for the best instruction set. `work` must be `#[inline(always)]`, and
@@ -16,6 +18,7 @@ pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     Arch::new().dispatch(work)
 }
 
+/// The whole registers of `values`.
 #[inline(always)]
 pub(crate) fn lanes<S: Simd>(values: &[f64]) -> &[S::f64s] {
     S::as_simd_f64s(values).0
@@ -33,7 +36,9 @@ pub(crate) fn dot_with<S: Simd>(simd: S, left: &[f64], right: &[f64]) -> f64 {
     let length = left.len().min(right.len());
     let (left, left_tail) = S::as_simd_f64s(&left[..length]);
     let (right, right_tail) = S::as_simd_f64s(&right[..length]);
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<4>(), right.as_chunks::<4>());
+    // Four sums hide the latency of a fused multiply-add.
+    let (left, left_rest) = left.as_chunks::<4>();
+    let (right, right_rest) = right.as_chunks::<4>();
     let mut sums = [simd.splat_f64s(0.0); 4];
     for (left, right) in left.iter().zip(right) {
         for lane in 0..4 {
@@ -112,7 +117,8 @@ fn combine_tiles<'a, S: Simd, const N: usize>(
     while let Some(tile) = out[start..].first_chunk_mut::<N>() {
         let mut sums = *tile;
         for (factor, row) in terms.clone() {
-            let (factor, row) = (simd.splat_f64s(factor), &lanes::<S>(row)[start..start + N]);
+            let factor = simd.splat_f64s(factor);
+            let row = &lanes::<S>(row)[start..start + N];
             for lane in 0..N {
                 sums[lane] = simd.mul_add_e_f64s(factor, row[lane], sums[lane]);
             }
@@ -145,25 +151,31 @@ impl<S: Simd> Tagger<S> {
     }
 }
 
-/// The index in a tagged value, and the value to 20 bits, rounded toward zero.
-#[inline(always)]
-pub(crate) fn untag(tagged: f64) -> (usize, f64) {
-    let bits = tagged.to_bits();
-    ((bits & INDEX_BITS) as usize, f64::from_bits(bits & !INDEX_BITS))
+/// The two parts of a tagged value.
+pub(crate) struct Untagged {
+    pub index: usize,
+    /// Rounded toward zero, by at most [`TAG_ERROR`] of itself.
+    pub value: f64,
 }
 
-/// Deals `scores` round the `winners` like cards, and keeps the best of each hand, tagged.
+#[inline(always)]
+pub(crate) fn untag(tagged: f64) -> Untagged {
+    let bits = tagged.to_bits();
+    Untagged { index: (bits & INDEX_BITS) as usize, value: f64::from_bits(bits & !INDEX_BITS) }
+}
+
+/// Puts score `i` in bucket `i % maxima.len()`, and writes the largest of each bucket, tagged.
 ///
 /// One pass gives about the top scores, which is all that choosing candidates needs.
-#[pulp::with_simd(tournament = Arch::new())]
+#[pulp::with_simd(bucket_maxima = Arch::new())]
 #[inline(always)]
-pub(crate) fn tournament_with<S: Simd>(simd: S, scores: &[f64], winners: &mut [f64]) {
-    winners.fill(f64::MIN);
-    let winners = lanes_mut::<S>(winners);
+pub(crate) fn bucket_maxima_with<S: Simd>(simd: S, scores: &[f64], maxima: &mut [f64]) {
+    maxima.fill(f64::MIN);
+    let maxima = lanes_mut::<S>(maxima);
     let mut tagger = Tagger::new(simd);
-    for round in lanes::<S>(scores).chunks(winners.len()) {
-        for (winner, &score) in winners.iter_mut().zip(round) {
-            *winner = simd.max_f64s(*winner, tagger.tag(score));
+    for round in lanes::<S>(scores).chunks(maxima.len()) {
+        for (maximum, &score) in maxima.iter_mut().zip(round) {
+            *maximum = simd.max_f64s(*maximum, tagger.tag(score));
         }
     }
 }
@@ -177,6 +189,37 @@ pub(crate) fn largest_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
         best = simd.max_f64s(best, value);
     }
     simd.reduce_max_f64s(best)
+}
+
+/// The inner product of `left`, of either float type, with `right`, in float64.
+#[pulp::with_simd(widening_dot = Arch::new())]
+#[inline(always)]
+pub(crate) fn widening_dot_with<S: Simd, T: Copy + Into<f64>>(
+    simd: S,
+    left: &[T],
+    right: &[f64],
+) -> f64 {
+    const WIDTH: usize = 32;
+    let (left_chunks, left_rest) = left.as_chunks::<WIDTH>();
+    let (right_chunks, right_rest) = right[..left.len()].as_chunks::<WIDTH>();
+    let mut sums = [simd.splat_f64s(0.0); 4];
+    let mut wide = [0.0; WIDTH];
+    for (left, right) in left_chunks.iter().zip(right_chunks) {
+        for lane in 0..WIDTH {
+            wide[lane] = left[lane].into();
+        }
+        for (register, (&left, &right)) in
+            lanes::<S>(&wide).iter().zip(lanes::<S>(right)).enumerate()
+        {
+            sums[register % 4] = simd.mul_add_e_f64s(left, right, sums[register % 4]);
+        }
+    }
+    let sum = simd.add_f64s(simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
+    let mut total = simd.reduce_sum_f64s(sum);
+    for (&left, right) in left_rest.iter().zip(right_rest) {
+        total += left.into() * right;
+    }
+    total
 }
 
 /// The sum of `term` over `values`, in an order that vectorises.

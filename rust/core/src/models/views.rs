@@ -36,7 +36,8 @@ fn separated_frames(
         }
         let (mut earlier, frame) = views.split_at_row(count);
         set.load(row, &[], frame);
-        if normalise(frame) > 0.0 && earlier.all(|view| dot(view, frame) < same_cosine) {
+        let length = normalise(frame);
+        if length > 0.0 && earlier.all(|view| dot(view, frame) < same_cosine) {
             count += 1;
         }
     }

@@ -57,16 +57,16 @@ pub(crate) struct Solver {
 
 impl Solver {
     /// Solves from the point `start`, which needs a member in each simplex, or from what `reuse`
-    /// lets it keep. Each column that enters takes one of `steps`.
+    /// lets it keep. Each column that enters takes one of `steps_left`.
     pub fn solve(
         &mut self,
         problem: &Problem,
         start: &[Member],
         reuse: Reuse,
-        steps: &mut usize,
+        steps_left: &mut usize,
         run: &Run,
     ) -> Result<Outcome> {
-        solve(self, problem, start, reuse, steps, run)
+        solve(self, problem, start, reuse, steps_left, run)
     }
 
     /// The least-squares weights of the present face for a new target, of any sign, and
@@ -91,8 +91,8 @@ impl Solver {
     }
 
     /// For `Vectors`, the length that the threshold was relative to, beside the residual's.
-    pub fn reach(&self, problem: &Problem) -> f64 {
-        self.face.reach(problem)
+    pub fn gradient_scale(&self, problem: &Problem) -> f64 {
+        self.face.gradient_scale(problem)
     }
 
     /// For `Vectors`, `Σ wⱼ aⱼ − b`, orthogonal to the face to full precision.
@@ -100,7 +100,16 @@ impl Solver {
         self.face.image()
     }
 
-    /// Goes on from the last face, unless a new one would be quicker or more accurate.
+    #[inline(always)]
+    fn reopen_refused(&mut self) {
+        for &column in &self.refused {
+            self.face.open(column);
+        }
+        self.refused.clear();
+    }
+
+    /// Goes on from the last face, unless a new one would be quicker or more accurate. Returns
+    /// whether it did.
     #[inline(always)]
     fn resume<S: Simd>(&mut self, simd: S, problem: &Problem, reuse: Reuse) -> Result<bool> {
         if reuse == Reuse::Nothing || self.removals > MOST_REMOVALS + self.weights.len() {
@@ -116,6 +125,7 @@ impl Solver {
         Ok(4 * leaving <= self.weights.len())
     }
 
+    /// Builds a new face from the members of `start`.
     #[inline(always)]
     fn begin<S: Simd>(
         &mut self,
@@ -130,13 +140,17 @@ impl Solver {
         self.weights.resize(self.face.passive_set().len(), 1.0);
         for &(column, weight) in start {
             run.check()?;
-            // A dependent member's weight stays with the anchor.
-            if !self.face.contains(column) && self.face.propose(simd, problem, column).independent {
-                self.face.admit(simd, problem, column);
-                self.weights.push(weight);
-                if let Some(anchor) = self.face.anchor_position(problem, column) {
-                    self.weights[anchor] = (self.weights[anchor] - weight).max(0.0);
-                }
+            // The anchors are in already, and a dependent member's weight stays with its anchor.
+            if !self.face.is_open(column) {
+                continue;
+            }
+            if !self.face.propose(simd, problem, column).is_independent {
+                continue;
+            }
+            self.face.admit(simd, problem, column);
+            self.weights.push(weight);
+            if let Some(anchor) = self.face.anchor_position(problem, column) {
+                self.weights[anchor] = (self.weights[anchor] - weight).max(0.0);
             }
         }
         Ok(())
@@ -148,16 +162,20 @@ impl Solver {
         loop {
             self.face.refine(simd, problem);
             let optimum = self.face.weights();
-            if optimum.iter().fold(true, |all, &weight| all & (weight > 0.0)) {
+            // Unlike `all`, a fold has no early exit and so vectorises.
+            let is_feasible = optimum.iter().fold(true, |all, &weight| all & (weight > 0.0));
+            if is_feasible {
                 self.weights.copy_from_slice(optimum);
                 return;
             }
-            let (mut leaving, mut step) = (0, f64::INFINITY);
+            let mut leaving = 0;
+            let mut step = f64::INFINITY;
             for (position, (&now, &goal)) in self.weights.iter().zip(optimum).enumerate() {
                 if goal <= 0.0 {
-                    let reach = if now > 0.0 { now / (now - goal) } else { 0.0 };
-                    if reach < step {
-                        (leaving, step) = (position, reach);
+                    let step_to_zero = if now > 0.0 { now / (now - goal) } else { 0.0 };
+                    if step_to_zero < step {
+                        leaving = position;
+                        step = step_to_zero;
                     }
                 }
             }
@@ -183,10 +201,12 @@ impl Solver {
     #[inline(always)]
     fn exchange<S: Simd>(&mut self, simd: S, problem: &Problem, farthest: f64) -> Option<f64> {
         let direction = self.face.proposed_weights();
-        let (mut leaving, mut step) = (None, farthest);
+        let mut leaving = None;
+        let mut step = farthest;
         for (position, (&now, &rate)) in self.weights.iter().zip(direction).enumerate() {
             if now < -rate * step && self.face.can_spare(problem, position) {
-                (leaving, step) = (Some(position), now / -rate);
+                leaving = Some(position);
+                step = now / -rate;
             }
         }
         let leaving = leaving?;
@@ -197,24 +217,28 @@ impl Solver {
         Some(step)
     }
 
-    /// Brings `column` into the face if it can safely be.
+    /// Brings `column` into the face if it can safely be, and returns whether it did.
     #[inline(always)]
     fn enter<S: Simd>(&mut self, simd: S, problem: &Problem, column: usize) -> bool {
-        let mut weight = 0.0;
+        // The weight that the column has taken over from a member. It gets one such exchange.
+        let mut exchanged = None;
         loop {
             let proposal = self.face.propose(simd, problem, column);
-            if proposal.independent && proposal.descends {
-                self.face.admit(simd, problem, column);
-                self.weights.push(weight);
-                return true;
-            }
-            if !proposal.descends || weight > 0.0 {
+            if !proposal.descends {
                 return false;
             }
-            match self.exchange(simd, problem, proposal.linear_range) {
-                Some(step) => weight = step.max(f64::MIN_POSITIVE),
-                None => return false,
+            if proposal.is_independent {
+                self.face.admit(simd, problem, column);
+                self.weights.push(exchanged.unwrap_or(0.0));
+                return true;
             }
+            if exchanged.is_some() {
+                return false;
+            }
+            let Some(weight) = self.exchange(simd, problem, proposal.linear_range) else {
+                return false;
+            };
+            exchanged = Some(weight.max(f64::MIN_POSITIVE));
         }
     }
 }
@@ -227,31 +251,32 @@ fn solve_with<S: Simd>(
     problem: &Problem<'_>,
     start: &[Member],
     reuse: Reuse,
-    steps: &mut usize,
+    steps_left: &mut usize,
     run: &Run,
 ) -> Result<Outcome> {
-    solver.refused.drain(..).for_each(|column| solver.face.set_open(column, true));
+    solver.reopen_refused();
     if !solver.resume(simd, problem, reuse)? {
         solver.begin(simd, problem, start, run)?;
     }
-    let mut patience = VISITS * problem.count();
+    let mut visits_left = VISITS * problem.count();
     let outcome = loop {
         solver.descend(simd, problem);
         let Some(column) = solver.face.best_column(simd, problem) else {
             break if solver.refused.is_empty() { Outcome::Optimal } else { Outcome::Doubtful };
         };
         run.check()?;
-        if *steps == 0 {
+        if *steps_left == 0 {
             break Outcome::OutOfSteps;
         }
-        if patience == 0 {
+        if visits_left == 0 {
             break Outcome::Circled;
         }
-        (*steps, patience) = (*steps - 1, patience - 1);
+        *steps_left -= 1;
+        visits_left -= 1;
         if solver.enter(simd, problem, column) {
-            solver.refused.drain(..).for_each(|column| solver.face.set_open(column, true));
+            solver.reopen_refused();
         } else {
-            solver.face.set_open(column, false);
+            solver.face.close(column);
             solver.refused.push(column);
         }
     };

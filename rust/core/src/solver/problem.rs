@@ -46,6 +46,12 @@ impl Problem<'_> {
         }
     }
 
+    /// Whether images are inner products, and not the vectors themselves.
+    #[inline(always)]
+    pub(super) fn has_gram(&self) -> bool {
+        self.vectors().is_none()
+    }
+
     #[inline(always)]
     pub(super) fn simplex_of(&self, column: usize) -> Option<usize> {
         self.simplices.iter().position(|&end| column < end)
@@ -53,9 +59,11 @@ impl Problem<'_> {
 
     #[inline(always)]
     pub(super) fn columns_of(&self, simplex: usize) -> Range<usize> {
-        simplex.checked_sub(1).map_or(0, |before| self.simplices[before])..self.simplices[simplex]
+        let start = if simplex == 0 { 0 } else { self.simplices[simplex - 1] };
+        start..self.simplices[simplex]
     }
 
+    /// Writes to the padded `out` the column itself, or its inner product with every column.
     #[inline(always)]
     pub(super) fn write_image<S: Simd>(&self, column: usize, out: &mut [f64]) {
         match self.columns {
@@ -67,7 +75,9 @@ impl Problem<'_> {
             }
             Columns::Subset(gram, indices) => {
                 let row = gram.row(indices[column]);
-                out.last_chunk_mut::<LANES>().into_iter().for_each(|last| *last = [0.0; LANES]);
+                if let Some(padding) = out.last_chunk_mut::<LANES>() {
+                    *padding = [0.0; LANES];
+                }
                 for (out, &index) in out.iter_mut().zip(indices) {
                     *out = row[index];
                 }
@@ -75,6 +85,7 @@ impl Problem<'_> {
         }
     }
 
+    /// From a Gram matrix. For `Vectors` it is only the bound 1.
     #[inline(always)]
     pub(super) fn squared_length(&self, column: usize) -> f64 {
         match self.columns {
@@ -86,13 +97,15 @@ impl Problem<'_> {
 
     /// Shifts the inner products in each simplex to be zero at its anchor.
     #[inline(always)]
-    pub(super) fn level(&self, anchors: &[usize], products: &mut [f64]) {
+    pub(super) fn zero_at_anchors(&self, anchors: &[usize], products: &mut [f64]) {
         for (simplex, &anchor) in anchors.iter().enumerate() {
-            let level = products[anchor];
+            let at_anchor = products[anchor];
             let Range { start, end } = self.columns_of(simplex);
             // The last simplex takes the padding too, to end on a whole register.
             let end = if simplex + 1 == anchors.len() { padded(end) } else { end };
-            products[start..end].iter_mut().for_each(|product| *product -= level);
+            for product in &mut products[start..end] {
+                *product -= at_anchor;
+            }
         }
     }
 }

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use smallvec::SmallVec;
 
 use crate::linalg::matrix::{Matrix, padded};
-use crate::linalg::simd::{combine, dot, norm, tournament, untag};
+use crate::linalg::simd::{TAG_ERROR, bucket_maxima, combine, dot, norm, untag};
 use crate::solver::active_set::{Columns, Member, Outcome, Problem, ROUNDING, Reuse, Solver};
 use crate::{Result, Run, Stopping};
 
@@ -48,18 +48,18 @@ impl WorkingSet {
             heap.resize(hands, 0.0);
             &mut heap
         });
-        tournament(scores, winners);
+        bucket_maxima(scores, winners);
         self.candidates.clear();
         self.candidates.reserve(hands);
         let (mut best, floor) = (f64::MIN, floor.max(f64::MIN / 2.0));
         for &winner in winners.iter() {
             best = best.max(winner);
             if winner > floor {
-                self.candidates.push(untag(winner).0);
+                self.candidates.push(untag(winner).index);
             }
         }
-        let (sample, score) = untag(best);
-        (sample, score.max(score * (1.0 + 2e-6)))
+        let best = untag(best);
+        (best.index, best.value.max(best.value * (1.0 + TAG_ERROR)))
     }
 }
 
@@ -162,7 +162,7 @@ impl Workspace {
         let outcome =
             self.solver.solve(&problem, &self.start, Reuse::Nothing, &mut goal.steps, run)?;
         goal.exhausted = outcome == Outcome::OutOfSteps;
-        goal.reach = self.solver.reach(&problem);
+        goal.reach = self.solver.gradient_scale(&problem);
         residual.iter_mut().zip(self.solver.residual()).for_each(|(out, value)| *out = -value);
         Ok(())
     }
