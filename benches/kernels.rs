@@ -1,10 +1,11 @@
-//! The four kernels, each on a grid of sizes, on one thread.
+//! The kernels, each on a grid of sizes, on one thread.
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use ndarray::Array2;
 use nearhull_core::models::cones::{SpannedCone, angles};
-use nearhull_core::models::polytope::{Polytope, Prepared, Shape, nnls};
+use nearhull_core::models::polytope::{Penalty, Polytope, Prepared, Shape, nnls};
 use nearhull_core::models::region::{Metric, Region};
+use nearhull_core::search::driver::project;
 use nearhull_core::{Run, Samples, Stopping, nmf};
 
 /// Non-negative rows near a cone of low rank, as features are.
@@ -30,6 +31,28 @@ fn least_squares(criterion: &mut Criterion) {
         let id = BenchmarkId::new("nnls", format!("{features}x{columns}, {sides} right sides"));
         criterion.bench_with_input(id, &Run::sequential(), |bencher, run| {
             bencher.iter(|| nnls(matrix, targets, Stopping::EXACT, run).unwrap());
+        });
+    }
+}
+
+fn ridge_hull(criterion: &mut Criterion) {
+    let unit_rows = |count, seed| {
+        let mut rows = rows(count, 384, seed);
+        rows -= &rows.mean_axis(ndarray::Axis(0)).unwrap();
+        for mut row in rows.rows_mut() {
+            row /= row.dot(&row).sqrt();
+        }
+        rows
+    };
+    let class = unit_rows(100, 1);
+    let queries = unit_rows(256, 2);
+    for ridge in [0.0, 0.1, 0.5, 2.0] {
+        let run = Run::sequential();
+        let penalty = Penalty { ridge, charge: 0.0 };
+        let prepared = Prepared::hull("class", samples(&class), penalty, true, &run).unwrap();
+        let hull = Polytope { samples: samples(&class), prepared: &prepared };
+        criterion.bench_function(&format!("hull/384x100, 256 queries, ridge {ridge}"), |bencher| {
+            bencher.iter(|| project(&hull, samples(&queries), Stopping::EXACT, &run).unwrap());
         });
     }
 }
@@ -75,5 +98,5 @@ fn linear_programme(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(kernels, least_squares, factorisation, cone_angles, linear_programme);
+criterion_group!(kernels, least_squares, ridge_hull, factorisation, cone_angles, linear_programme);
 criterion_main!(kernels);

@@ -17,3 +17,4 @@ pub use linalg::matrix::Real;
 pub use linalg::samples::{MAGNITUDE_LIMIT, Samples};
 pub use run::{Run, Stopping};
 pub use solver::active_set::Member;
+pub use solver::column_generation::Status;

@@ -4,10 +4,10 @@ mod support;
 
 use ndarray::{Array1, Array2, array};
 use nearhull_core::models::ball::enclosing_ball;
-use nearhull_core::models::hull_pair::nearest_points;
+use nearhull_core::models::hull_pair::{HullPair, nearest_points};
 use nearhull_core::models::polytope::{Polytope, Prepared, Shape, nnls};
 use nearhull_core::search::driver::{Wanted, distances, project};
-use nearhull_core::{Error, Member, Run, Stopping};
+use nearhull_core::{Error, Member, Run, Samples, Status, Stopping};
 use support::{rows, samples};
 
 const TOLERANCE: f64 = 1e-9;
@@ -136,6 +136,54 @@ fn the_nearest_points_of_two_hulls_separate_them() {
         assert!((gap.dot(&gap).sqrt() - found.distance).abs() < 10.0 * TOLERANCE);
         assert!((&first - &near).dot(&gap).iter().all(|&lead| lead < 100.0 * TOLERANCE));
         assert!((&second - &far).dot(&gap).iter().all(|&lead| lead > -100.0 * TOLERANCE));
+    }
+}
+
+#[test]
+fn a_pair_of_hulls_stops_when_beaten_and_goes_on_under_a_higher_cutoff() {
+    let run = Run::sequential();
+    let mut early_stops = 0;
+    for (seed, (count, features)) in (0..24).zip(SHAPES.into_iter().flat_map(|shape| [shape; 4])) {
+        let first = rows(count, features, seed);
+        let second = rows(90, features, seed + 50) + 4.5;
+        let hulls = [samples(&first), samples(&second)];
+        let distance = nearest_points(hulls, Stopping::EXACT, &run).unwrap().distance;
+        let pair = HullPair::new(hulls).unwrap();
+        let mut search = pair.open(0, Stopping::EXACT);
+        for share in [0.1, 0.5, 0.9, 0.999] {
+            search.cutoff = share * distance;
+            pair.refine(&mut search, &run).unwrap();
+            assert_eq!(search.state.status(), Status::Beaten);
+            assert!(search.cutoff < search.lower && search.lower <= distance, "seed {seed}");
+            assert!(search.upper > distance - TOLERANCE);
+            early_stops += usize::from(search.upper > distance + 1e-3);
+        }
+        search.cutoff = distance;
+        pair.refine(&mut search, &run).unwrap();
+        assert_eq!(search.state.status(), Status::Optimal);
+        assert!((search.upper - distance).abs() < TOLERANCE);
+        assert!((search.lower - distance).abs() < 1e-6);
+    }
+    assert!(early_stops > 24);
+    assert_eq!(run.stopped_early(), 0);
+}
+
+#[test]
+fn float32_samples_give_the_distances_of_their_float64_values() {
+    let run = Run::sequential();
+    for (count, features, queries) in [(10, 77, 1), (10, 64, 4), (900, 100, 1), (30, 5, 2)] {
+        let single = rows(count, features, 2).mapv(|entry| entry as f32);
+        let double = single.mapv(f64::from);
+        let queries = rows(queries, features, 4);
+        let measure = |class| {
+            let prepared = Prepared::new("class", class, Shape::Hull, count < 100, &run).unwrap();
+            let model = Polytope { samples: class, prepared: &prepared };
+            project(&model, samples(&queries), Stopping::EXACT, &run).unwrap().distances
+        };
+        let found = measure(Samples::F32(single.view()));
+        for (found, expected) in found.iter().zip(measure(samples(&double))) {
+            assert!((found - expected).abs() < TOLERANCE);
+        }
     }
 }
 

@@ -191,6 +191,49 @@ pub(crate) fn largest_with<S: Simd>(simd: S, values: &[f64]) -> f64 {
     simd.reduce_max_f64s(best)
 }
 
+/// The values that are above a threshold, and by how much.
+pub(crate) struct Excess {
+    pub count: f64,
+    pub sum: f64,
+    pub sum_of_squares: f64,
+}
+
+/// The excess of `values` above `threshold`, over whole registers.
+#[pulp::with_simd(excess = Arch::new())]
+#[inline(always)]
+pub(crate) fn excess_with<S: Simd>(simd: S, values: &[f64], threshold: f64) -> Excess {
+    let zero = simd.splat_f64s(0.0);
+    let one = simd.splat_f64s(1.0);
+    let threshold = simd.splat_f64s(threshold);
+    let mut count = zero;
+    let mut sum = zero;
+    let mut sum_of_squares = zero;
+    for &value in lanes::<S>(values) {
+        let above = simd.max_f64s(simd.sub_f64s(value, threshold), zero);
+        count = simd.add_f64s(count, simd.select_f64s(simd.less_than_f64s(zero, above), one, zero));
+        sum = simd.add_f64s(sum, above);
+        sum_of_squares = simd.mul_add_e_f64s(above, above, sum_of_squares);
+    }
+    Excess {
+        count: simd.reduce_sum_f64s(count),
+        sum: simd.reduce_sum_f64s(sum),
+        sum_of_squares: simd.reduce_sum_f64s(sum_of_squares),
+    }
+}
+
+/// Multiplies each of `values` by `common` and by its own factor.
+#[inline]
+pub(crate) fn scale_each(values: &mut [f64], common: f64, factors: &[f64]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (value, factor) in values.iter_mut().zip(factors) {
+                *value *= common * factor;
+            }
+        },
+    );
+}
+
 /// The inner product of `left`, of either float type, with `right`, in float64.
 #[pulp::with_simd(widening_dot = Arch::new())]
 #[inline(always)]

@@ -3,13 +3,18 @@
 use crate::error::ensure;
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
-use crate::linalg::simd::{combine, dot, scale};
-use crate::solver::active_set::{Columns, Problem, Reuse};
-use crate::solver::working_set::{WorkingSet, Workspace};
+use crate::linalg::simd::{dot, scale};
+use crate::solver::active_set::Outcome;
+use crate::solver::column_generation::{Fallback, Pricing, Progress, Rounds, Step, generate};
+use crate::solver::working_set::WorkingSet;
+use crate::solver::workspace::Workspace;
 use crate::{Result, Run, Samples, Stopping};
 
-/// The search ends after this many rounds in a row that bring in no sample.
-const MOST_STALLS: usize = 4;
+/// A nearly dependent sample leaves rounding errors, which the next round clears. So a search is
+/// idle only after this many rounds in a row that bring in no sample.
+const MOST_IDLE_ROUNDS: usize = 4;
+/// The score that lets a sample enter, as a share of `tol`.
+const ENTRY_SHARE: f64 = 0.01;
 
 #[derive(Debug, Clone)]
 pub struct Ball {
@@ -21,69 +26,12 @@ pub struct Ball {
 ///
 /// `tol` bounds the error of the squared radius, and `max_iter` counts the samples that enter.
 pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result<Ball> {
-    let count = samples.count();
-    ensure(count > 0, || "a ball needs a sample".into())?;
+    ensure(samples.count() > 0, || "a ball needs a sample".into())?;
     let mean = Embedded::new(samples, &[]).mean(run)?;
-    let centred = Embedded::new(samples, &mean);
-    let squares = centred.squared_lengths(run)?;
-    let farthest =
-        (0..count).max_by(|&left, &right| squares[left].total_cmp(&squares[right])).unwrap_or(0);
-    let unit = 1.0 / squares[farthest].max(f64::MIN_POSITIVE).sqrt();
-    let half_square = |sample: usize| squares[sample] * unit * unit / 2.0;
-
-    let mut set = WorkingSet::at(farthest);
-    let (mut point, mut scores) = (Matrix::zeros(1, samples.features())?, Matrix::default());
-    let (mut steps, threshold) = (stopping.max_iter, stopping.tol / 100.0);
-    let mut stalls = 0;
-    Workspace::with(|workspace| {
-        loop {
-            workspace.select(&set);
-            let Workspace { solver, indices, start, vectors, gram, products, .. } = workspace;
-            centred.gather(indices, vectors)?;
-            vectors.padded_rows_mut().for_each(|vector| scale(vector, unit));
-            gram.set_gram(vectors.view())?;
-            products.clear();
-            products.extend(indices.iter().map(|&sample| half_square(sample)));
-            let simplices = &[indices.len()];
-            solver.solve(
-                &Problem { columns: Columns::Gram(gram), target: products, simplices, threshold },
-                start,
-                Reuse::Nothing,
-                &mut steps,
-                run,
-            )?;
-            point.padded_mut(0).fill(0.0);
-            combine(
-                point.padded_mut(0),
-                solver.members().map(|(slot, weight)| (weight, vectors.padded(slot))),
-            );
-            let progressed = workspace.harvest(&mut set);
-
-            centred.products(point.view(), &mut scores, run)?;
-            let scores = scores.padded_mut(0);
-            (0..count)
-                .for_each(|sample| scores[sample] = half_square(sample) - scores[sample] * unit);
-            let level = set.level(scores);
-            scores.iter_mut().for_each(|score| *score -= level);
-            let drift = set.members.iter().fold(0.0, |most, member| scores[member.0].max(most));
-            let violation = set.choose(scores, count, 2.0 * threshold).1.max(drift);
-            if set.candidates.is_empty() && drift <= 2.0 * threshold {
-                return Result::Ok(());
-            }
-            // A nearly dependent sample leaves rounding errors, which the next round clears.
-            stalls = if progressed { 0 } else { stalls + 1 };
-            if stalls == MOST_STALLS {
-                // The squared radius is above the least by at most twice the largest score.
-                if steps == 0 || 2.0 * violation > stopping.tol {
-                    run.note_early_stop();
-                }
-                return Ok(());
-            }
-        }
+    let offset = Workspace::with(|workspace| {
+        find_centre(Embedded::new(samples, &mean), stopping, workspace, run)
     })?;
-
-    let centre: Vec<f64> =
-        mean.iter().zip(point.row(0)).map(|(mean, offset)| mean + offset / unit).collect();
+    let centre: Vec<f64> = mean.iter().zip(offset).map(|(mean, offset)| mean + offset).collect();
     let mut square = 0.0_f64;
     Embedded::new(samples, &centre)
         .for_each(run, |_, offset| square = square.max(dot(offset, offset)))?;
@@ -93,4 +41,115 @@ pub fn enclosing_ball(samples: Samples, stopping: Stopping, run: &Run) -> Result
 /// The ball of each class.
 pub fn enclosing_balls(classes: &[Samples], stopping: Stopping, run: &Run) -> Result<Vec<Ball>> {
     run.map(classes, |&samples| enclosing_ball(samples, stopping, run).inspect(|_| run.advance(1)))
+}
+
+fn find_centre(
+    samples: Embedded,
+    stopping: Stopping,
+    workspace: &mut Workspace,
+    run: &Run,
+) -> Result<Vec<f64>> {
+    let squares = samples.squared_lengths(run)?;
+    let by_length = |&left: &usize, &right: &usize| squares[left].total_cmp(&squares[right]);
+    let farthest = (0..samples.count()).max_by(by_length).unwrap_or(0);
+    let unit = 1.0 / squares[farthest].max(f64::MIN_POSITIVE).sqrt();
+    let mut rounds = BallRounds {
+        samples,
+        unit,
+        half_squares: squares.iter().map(|square| square * unit * unit / 2.0).collect(),
+        threshold: ENTRY_SHARE * stopping.tol,
+        centre: Matrix::zeros(1, samples.dimension())?,
+        scores: Matrix::default(),
+        workspace,
+        run,
+    };
+    let mut support = Support {
+        set: WorkingSet::at(farthest),
+        progress: Progress::new(stopping),
+        idle_rounds: 0,
+        violation: 0.0,
+    };
+    generate(&mut rounds, &mut [&mut support], run)?;
+    Ok(rounds.centre.row(0).iter().map(|entry| entry / unit).collect())
+}
+
+/// The search for the samples on the ball's surface.
+struct Support {
+    set: WorkingSet,
+    progress: Progress,
+    idle_rounds: usize,
+    /// The highest score of the last round.
+    violation: f64,
+}
+
+/// Lengths are multiplied by `unit`, so that no sample is longer than 1.
+struct BallRounds<'a> {
+    samples: Embedded<'a>,
+    unit: f64,
+    half_squares: Vec<f64>,
+    threshold: f64,
+    centre: Matrix,
+    scores: Matrix,
+    workspace: &'a mut Workspace,
+    run: &'a Run,
+}
+
+impl Rounds for BallRounds<'_> {
+    type Task = Support;
+    const FALLBACK: Fallback = Fallback::Nothing;
+
+    fn progress(support: &mut Support) -> &mut Progress {
+        &mut support.progress
+    }
+
+    fn solve_restricted(&mut self, support: &mut Support, _: usize) -> Result<Step> {
+        self.workspace.select(&[&support.set]);
+        self.workspace.load(|rows, vectors| {
+            self.samples.gather(rows, vectors)?;
+            for vector in vectors.padded_rows_mut() {
+                scale(vector, self.unit);
+            }
+            Ok(())
+        })?;
+        let outcome = self.workspace.minimise_quadratic(
+            |sample, _| self.half_squares[sample],
+            self.threshold,
+            &mut support.progress,
+            self.run,
+        )?;
+        self.centre.padded_mut(0).fill(0.0);
+        self.workspace.add_solution(1.0, self.centre.padded_mut(0));
+        let has_grown = self.workspace.take_support(0, &mut support.set);
+        support.idle_rounds = if has_grown { 0 } else { support.idle_rounds + 1 };
+        if outcome == Outcome::OutOfSteps {
+            return Ok(Step::OutOfSteps);
+        }
+        Ok(Step::progressed_if(support.idle_rounds < MOST_IDLE_ROUNDS))
+    }
+
+    fn score(&mut self, _: usize) -> Result<()> {
+        self.samples.products(self.centre.view(), &mut self.scores, self.run)
+    }
+
+    fn price(&mut self, support: &mut Support, _: usize) -> Pricing {
+        // A score is half of what a sample's squared distance from the centre has above the
+        // members' weighted mean of theirs.
+        let scores = self.scores.padded_mut(0);
+        for (score, half_square) in scores.iter_mut().zip(&self.half_squares) {
+            *score = half_square - *score * self.unit;
+        }
+        let set = &mut support.set;
+        set.subtract_multiplier(scores);
+        let allowed = 2.0 * self.threshold;
+        let drift = set.best_member_score(scores);
+        let outsider = set.choose_candidates(scores, self.samples.count(), allowed);
+        support.violation = outsider.score.max(drift);
+        Pricing::of(support.violation, allowed)
+    }
+
+    fn falls_short(&self, support: &Support, _: usize) -> Result<bool> {
+        // That weighted mean is the dual's value, and so at most the least squared radius. The
+        // present squared radius is above it by twice the highest score.
+        Ok(2.0 * support.violation > support.progress.tol)
+    }
 }

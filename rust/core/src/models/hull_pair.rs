@@ -6,12 +6,240 @@ use crate::error::ensure;
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{norm, scale};
-use crate::solver::active_set::{Member, ROUNDING, Reuse};
-use crate::solver::working_set::{Goal, WorkingSet, Workspace};
-use crate::{Result, Run, Samples, Stopping};
+use crate::search::driver::Search;
+use crate::solver::active_set::{Member, Outcome, ROUNDING, Reuse};
+use crate::solver::column_generation::{
+    Fallback, Precision, Pricing, Progress, Rounds, Step, generate,
+};
+use crate::solver::working_set::WorkingSet;
+use crate::solver::workspace::{VectorProblem, Weights, Workspace};
+use crate::{Result, Run, Samples, Status, Stopping};
 
 /// A centre this many times longer than the heaviest member rounds off too many of its digits.
 const HUGE_CENTRE: f64 = 100.0;
+/// The sign of each hull's samples in the objective.
+const SIGNS: [f64; 2] = [1.0, -1.0];
+
+/// Two hulls with the same features.
+#[derive(Clone, Copy)]
+pub struct HullPair<'a> {
+    hulls: [Samples<'a>; 2],
+}
+
+/// The search for the nearest points of a pair, between calls of [`HullPair::refine`].
+pub struct PairState {
+    sets: [WorkingSet; 2],
+    progress: Progress,
+    /// The point that samples are measured from.
+    centre: Vec<f64>,
+}
+
+impl PairState {
+    pub fn status(&self) -> Status {
+        self.progress.status
+    }
+
+    /// The samples that make up the present point of each hull.
+    pub fn members(&self) -> [&[Member]; 2] {
+        self.sets.each_ref().map(|set| set.members.as_slice())
+    }
+}
+
+impl<'a> HullPair<'a> {
+    pub fn new(hulls: [Samples<'a>; 2]) -> Result<Self> {
+        ensure(hulls.iter().all(|hull| hull.count() > 0), || "a hull needs a sample".into())?;
+        hulls[1].expect_features(hulls[0].features())?;
+        Ok(Self { hulls })
+    }
+
+    /// A search with bounds of zero and infinity, which bears the number `query`.
+    ///
+    /// `tol` and `max_iter` are as for a projection onto one hull.
+    pub fn open(&self, query: usize, stopping: Stopping) -> Search<PairState> {
+        let state = PairState {
+            sets: [WorkingSet::at(0), WorkingSet::at(0)],
+            progress: Progress::new(stopping),
+            centre: inner_point(self.hulls[0]),
+        };
+        Search::new(query, f64::INFINITY, state)
+    }
+
+    /// Takes rounds until `upper` is the distance, or `lower` has passed the search's `cutoff`.
+    ///
+    /// A beaten search goes on where it stopped if it is given a higher cutoff.
+    pub fn refine(&self, search: &mut Search<PairState>, run: &Run) -> Result<()> {
+        if search.state.status().is_final() || search.is_beaten() {
+            return Ok(());
+        }
+        let features = self.hulls[0].features();
+        Workspace::with(|workspace| {
+            let mut rounds = PairRounds {
+                hulls: self.hulls,
+                origin: vec![0.0; features],
+                radius: 0.0,
+                residual: Matrix::zeros(1, features)?,
+                scores: Default::default(),
+                workspace,
+                run,
+            };
+            generate(&mut rounds, &mut [search], run)
+        })
+    }
+}
+
+/// The rounds of one search.
+struct PairRounds<'a> {
+    hulls: [Samples<'a>; 2],
+    /// The target.
+    origin: Vec<f64>,
+    /// The distance of the working sets' farthest sample from the centre.
+    radius: f64,
+    /// From the first hull's present point to the second's, divided by the radius.
+    residual: Matrix,
+    scores: [Matrix; 2],
+    workspace: &'a mut Workspace,
+    run: &'a Run,
+}
+
+impl PairRounds<'_> {
+    /// Finds the nearest points of the two working sets.
+    fn solve_working_sets(&mut self, state: &mut PairState) -> Result<Step> {
+        let [first, second] = &mut state.sets;
+        let had_candidates = !first.candidates.is_empty() || !second.candidates.is_empty();
+        let first_slots = first.members.len() + first.candidates.len();
+        self.workspace.select(&[first, second]);
+        self.workspace.load(|rows, vectors| {
+            vectors.reshape(rows.len(), self.origin.len())?;
+            for (slot, &sample) in rows.iter().enumerate() {
+                let vector = vectors.row_mut(slot);
+                if slot < first_slots {
+                    self.hulls[0].load(sample, &state.centre, vector);
+                } else {
+                    self.hulls[1].load(sample, &state.centre, vector);
+                    scale(vector, SIGNS[1]);
+                }
+            }
+            Ok(())
+        })?;
+        self.radius = self.workspace.shrink_to_unit_ball();
+
+        let problem = VectorProblem {
+            target: &self.origin,
+            weights: Weights::SumToOne,
+            member_gram: None,
+            reuse: Reuse::Nothing,
+        };
+        let residual = self.residual.padded_mut(0);
+        let outcome = self.workspace.project(problem, &mut state.progress, residual, self.run)?;
+        let first_has_grown = self.workspace.take_support(0, first);
+        let second_has_grown = self.workspace.take_support(1, second);
+        if outcome == Outcome::OutOfSteps {
+            return Ok(Step::OutOfSteps);
+        }
+        Ok(Step::progressed_if(first_has_grown || second_has_grown || !had_candidates))
+    }
+
+    /// A centre that rounds off fewer digits, if QR is in use and needs one. The median of a few
+    /// samples can still be a huge one.
+    fn better_centre(&self, state: &PairState) -> Option<Vec<f64>> {
+        if state.progress.precision != Precision::Qr {
+            return None;
+        }
+        let members = state.sets[0].members.iter();
+        let &(heaviest, _) = members.max_by(|(_, left), (_, right)| left.total_cmp(right))?;
+        let sample = sample(self.hulls[0], heaviest);
+        (norm(&state.centre) > HUGE_CENTRE * norm(&sample)).then_some(sample)
+    }
+
+    /// The distance that counts as zero.
+    fn zero_tolerance(&self, state: &PairState) -> f64 {
+        state.progress.allowed_gradient(self.radius) + ROUNDING * norm(&state.centre)
+    }
+}
+
+impl Rounds for PairRounds<'_> {
+    type Task = Search<PairState>;
+    const FALLBACK: Fallback = Fallback::Qr;
+
+    fn progress(search: &mut Self::Task) -> &mut Progress {
+        &mut search.state.progress
+    }
+
+    fn solve_restricted(&mut self, search: &mut Self::Task, _: usize) -> Result<Step> {
+        let state = &mut search.state;
+        let mut step = self.solve_working_sets(state)?;
+        while let Some(centre) = self.better_centre(state) {
+            state.centre = centre;
+            for set in &mut state.sets {
+                set.candidates.clear();
+            }
+            step = self.solve_working_sets(state)?;
+        }
+        search.upper = norm(self.residual.row(0)) * self.radius;
+        if search.upper <= self.zero_tolerance(state) {
+            search.upper = 0.0;
+            return Ok(Step::ReachedTarget);
+        }
+        for (hull, scores) in self.hulls.iter().zip(&mut self.scores) {
+            Embedded::new(*hull, &state.centre).products(self.residual.view(), scores, self.run)?;
+        }
+        Ok(step)
+    }
+
+    fn price(&mut self, search: &mut Self::Task, _: usize) -> Pricing {
+        let state = &mut search.state;
+        let allowed = state.progress.allowed_gradient(search.upper);
+        // Any direction r separates the hulls by (min r·b − max r·a) / |r|, which is at most their
+        // distance. Each extreme is the score of that hull's present point, plus its steepest slope.
+        let mut separation = 0.0;
+        let mut violation = 0.0_f64;
+        for (side, sign) in SIGNS.into_iter().enumerate() {
+            let set = &mut state.sets[side];
+            let scores = self.scores[side].padded_mut(0);
+            scale(scores, sign);
+            let point_score = set.weighted_sum(scores);
+            set.subtract_multiplier(scores);
+            let drift = set.best_member_score(scores);
+            let outsider = set.choose_candidates(scores, self.hulls[side].count(), allowed / 2.0);
+            separation -= point_score + outsider.score.max(drift);
+            violation = violation.max(outsider.score);
+        }
+        let rounding = ROUNDING * self.radius + self.zero_tolerance(state);
+        search.lower = search.lower.max(separation / norm(self.residual.row(0)) - rounding);
+        if search.is_beaten() { Pricing::Beaten } else { Pricing::of(violation, allowed) }
+    }
+
+    fn falls_short(&self, search: &Self::Task, _: usize) -> Result<bool> {
+        let PairState { progress, centre, .. } = &search.state;
+        let residual_length = search.upper / self.radius;
+        for (hull, scores) in self.hulls.iter().zip(&self.scores) {
+            let squares = Embedded::new(*hull, centre).squared_lengths(self.run)?;
+            for (score, square) in scores.row(0).iter().zip(squares) {
+                let slope = score / self.radius;
+                let length = square.sqrt() / self.radius;
+                if progress.is_violation(slope, length, residual_length, progress.gradient_scale) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn sample(samples: Samples, row: usize) -> Vec<f64> {
+    let mut sample = vec![0.0; samples.features()];
+    samples.load(row, &[], &mut sample);
+    sample
+}
+
+/// A point among the samples that one far sample cannot drag away: the median of three.
+fn inner_point(samples: Samples) -> Vec<f64> {
+    let last = samples.count() - 1;
+    let [first, middle, end] = [0, last / 2, last].map(|row| sample(samples, row));
+    (0..first.len())
+        .map(|at| first[at].clamp(middle[at].min(end[at]), middle[at].max(end[at])))
+        .collect()
+}
 
 /// The nearest points of two hulls, by their members.
 #[derive(Debug, Clone)]
@@ -20,115 +248,13 @@ pub struct NearestPoints {
     pub members: [Vec<Member>; 2],
 }
 
-/// A point among the samples that one far sample cannot drag away: the median of three.
-fn inner_point(samples: Samples) -> Vec<f64> {
-    let last = samples.count() - 1;
-    let [first, middle, end] = [0, last / 2, last].map(|row| {
-        let mut sample = vec![0.0; samples.features()];
-        samples.load(row, &[], &mut sample);
-        sample
-    });
-    (0..first.len())
-        .map(|at| first[at].clamp(middle[at].min(end[at]), middle[at].max(end[at])))
-        .collect()
-}
-
-/// The sample that has the most weight in `set`.
-fn heaviest_member(samples: Samples, set: &WorkingSet) -> Vec<f64> {
-    let heaviest = set.members.iter().max_by(|left, right| left.1.total_cmp(&right.1));
-    let mut sample = vec![0.0; samples.features()];
-    samples.load(heaviest.map_or(0, |member| member.0), &[], &mut sample);
-    sample
-}
-
-/// `tol` and `max_iter` are as for a projection onto one hull.
+/// Solves a pair to the end.
 pub fn nearest_points(hulls: [Samples; 2], stopping: Stopping, run: &Run) -> Result<NearestPoints> {
-    ensure(hulls.iter().all(|hull| hull.count() > 0), || "a hull needs a sample".into())?;
-    let features = hulls[0].features();
-    hulls[1].expect_features(features)?;
-    let mut centre = inner_point(hulls[0]);
-    let mut residual = Matrix::zeros(1, features)?;
-    let mut scores = [Matrix::default(), Matrix::default()];
-    let mut sets = [(); 2].map(|()| WorkingSet::at(0));
-    let (mut goal, origin) = (Goal::new(stopping), vec![0.0; features]);
-
-    let distance = Workspace::with(|workspace| {
-        loop {
-            let is_first = sets.iter().all(|set| set.candidates.is_empty());
-            let known = sets.each_ref().map(|set| set.members.len());
-            workspace.select(&sets[0]);
-            let split = workspace.indices.len();
-            workspace.append(&sets[1]);
-            let Workspace { indices, vectors, gram, .. } = workspace;
-            vectors.reshape(indices.len(), features)?;
-            let mut radius = f64::MIN_POSITIVE;
-            for (slot, &sample) in indices.iter().enumerate() {
-                hulls[usize::from(slot >= split)].load(sample, &centre, vectors.row_mut(slot));
-                radius = radius.max(norm(vectors.row(slot)));
-            }
-            for (slot, vector) in vectors.padded_rows_mut().enumerate() {
-                scale(vector, if slot < split { 1.0 } else { -1.0 } / radius);
-            }
-            if !goal.precise {
-                gram.set_gram(vectors.view())?;
-            }
-            let simplices = [split, indices.len()];
-            workspace.project(
-                &mut goal,
-                &origin,
-                &simplices,
-                Reuse::Nothing,
-                residual.padded_mut(0),
-                run,
-            )?;
-
-            let was_member =
-                |&slot: &usize| slot < known[0] || (split..split + known[1]).contains(&slot);
-            let progressed = is_first || !workspace.solver.passive_set().iter().all(was_member);
-            sets.iter_mut().for_each(|set| set.members.clear());
-            for (slot, weight) in workspace.solver.members() {
-                sets[usize::from(slot >= split)].members.push((workspace.indices[slot], weight));
-            }
-            if goal.precise {
-                // The median of a few samples can still be a huge one.
-                let member = heaviest_member(hulls[0], &sets[0]);
-                if norm(&centre) > HUGE_CENTRE * norm(&member) {
-                    centre = member;
-                    sets.iter_mut().for_each(|set| set.candidates.clear());
-                    continue;
-                }
-            }
-            let distance = norm(residual.row(0)) * radius;
-            if distance <= goal.allowed(radius) + ROUNDING * norm(&centre) {
-                return Result::Ok(0.0);
-            }
-            for (side, sign) in [1.0, -1.0].into_iter().enumerate() {
-                let (hull, set, scores) = (hulls[side], &mut sets[side], &mut scores[side]);
-                Embedded::new(hull, &centre).products(residual.view(), scores, run)?;
-                let scores = scores.padded_mut(0);
-                let level = set.level(scores);
-                scores.iter_mut().for_each(|score| *score = sign * (*score - level));
-                set.choose(scores, hull.count(), goal.allowed(distance));
-            }
-            if sets.iter().all(|set| set.candidates.is_empty()) {
-                return Ok(distance);
-            }
-            if !goal.goes_on(progressed) {
-                let mut slopes = Vec::new();
-                for (hull, scores) in hulls.iter().zip(&scores) {
-                    let squares = Embedded::new(*hull, &centre).squared_lengths(run)?;
-                    for (score, square) in scores.row(0).iter().zip(squares) {
-                        slopes.push((score / radius, square.sqrt() / radius));
-                    }
-                }
-                if goal.fell_short(slopes.into_iter(), distance / radius, goal.reach) {
-                    run.note_early_stop();
-                }
-                return Ok(distance);
-            }
-        }
-    })?;
-    Ok(NearestPoints { distance, members: sets.map(|set| set.members.into_vec()) })
+    let pair = HullPair::new(hulls)?;
+    let mut search = pair.open(0, stopping);
+    pair.refine(&mut search, run)?;
+    let members = search.state.sets.map(|set| set.members.into_vec());
+    Ok(NearestPoints { distance: search.upper, members })
 }
 
 /// Writes the distance between the hull of each query set (a row of `out`) and each class's.

@@ -1,96 +1,131 @@
 //! The fast path: a projection by the class's Gram matrix, which never touches the samples.
 
+use super::bounds::Candidates;
 use super::{Polytope, Projection};
 use crate::linalg::simd::combine;
 use crate::search::driver::Search;
-use crate::solver::active_set::{Columns, Outcome, Problem, Reuse};
-use crate::solver::working_set::{TRUSTED_DISTANCE, Workspace};
-use crate::{Result, Run};
+use crate::solver::active_set::{Outcome, Reuse};
+use crate::solver::column_generation::{
+    Fallback, Precision, Pricing, Progress, Rounds, Step, TRUSTED_DISTANCE, generate,
+};
+use crate::solver::workspace::{GramProblem, Workspace};
+use crate::{Result, Run, Status};
 
 impl Polytope<'_> {
-    /// Leaves the search unfinished if it has to go on by the samples themselves.
+    /// Projects the searches that hold their products. They go one at a time, because a round
+    /// needs no matrix product, and each round can then start from the face of the last.
     ///
-    /// With few generators, a query starts from the face of the one before it.
-    pub(super) fn project_by_gram(
+    /// A search is left unfinished if its products were screened, or if it needs QR.
+    pub(super) fn project_by_gram<'a>(
         &self,
-        search: &mut Search<Projection>,
+        searches: impl Iterator<Item = &'a mut Search<Projection>>,
         workspace: &mut Workspace,
-        last_query: &mut Reuse,
         run: &Run,
     ) -> Result<()> {
-        let (Some(gram), Some(block_products)) =
-            (&self.prepared.gram, search.state.products.take())
-        else {
-            return Ok(());
-        };
-        let products = block_products.padded(search.query);
-        let count = self.samples.count();
-        let scale = search.state.target_length + f64::from(u8::from(self.is_hull()));
-        let threshold = search.state.goal.gram_threshold(scale);
-        workspace.row.reserve(1, count)?;
-        let mut last_round = Reuse::Nothing;
-        loop {
-            let Projection { set, goal, .. } = &mut search.state;
-            let (outcome, progressed);
-            if self.is_small() {
-                let (columns, target) = (Columns::Gram(gram), products);
-                let problem =
-                    Problem { columns, target, simplices: self.simplices(&count), threshold };
-                let reuse = std::mem::replace(last_query, Reuse::Columns);
-                outcome =
-                    workspace.solver.solve(&problem, &set.members, reuse, &mut goal.steps, run)?;
-                set.members.clear();
-                set.members.extend(workspace.solver.members());
-                progressed = false;
-            } else {
-                workspace.select(set);
-                let Workspace { solver, indices, start, products: target, .. } = workspace;
-                target.clear();
-                target.extend(indices.iter().map(|&index| products[index]));
-                let (columns, size) = (Columns::Subset(gram, indices), indices.len());
-                let problem =
-                    Problem { columns, target, simplices: self.simplices(&size), threshold };
-                outcome = solver.solve(
-                    &problem,
-                    start,
-                    std::mem::replace(&mut last_round, Reuse::Members),
-                    &mut goal.steps,
-                    run,
-                )?;
-                progressed = workspace.harvest(set);
-            }
+        let Some(gram) = &self.prepared.gram else { return Ok(()) };
+        workspace.scratch.reserve(1, self.samples.count())?;
+        let mut first_reuse = Reuse::Nothing;
+        for search in searches {
+            let Some(products) = search.state.products.take() else { continue };
+            let longest_point = if self.is_hull() { 1.0 } else { 0.0 };
+            let size = search.state.target_length + longest_point;
+            let problem = GramProblem {
+                gram,
+                products: products.padded(),
+                weights: self.weights(),
+                threshold: search.state.progress.gram_threshold(size),
+            };
+            let mut rounds = ByGram { polytope: self, problem, reuse: first_reuse, workspace, run };
+            generate(&mut rounds, &mut [&mut *search], run)?;
+            let state = &mut search.state;
+            let keeps_face = self.warm_face_pays(state.set.members.len());
+            first_reuse = if keeps_face { Reuse::Columns } else { Reuse::Nothing };
 
-            let scores = workspace.row.padded_mut(0);
-            scores.copy_from_slice(products);
-            combine(
-                scores,
-                set.members.iter().map(|&(member, weight)| (-weight, gram.padded(member))),
-            );
-            let gains = set
-                .members
-                .iter()
-                .map(|&(member, weight)| weight * (products[member] + scores[member]));
-            let total_weight: f64 = set.members.iter().map(|member| member.1).sum();
-            let gain: f64 = gains.sum();
-            let length = (search.state.target_square - gain).max(0.0).sqrt();
-            if outcome == Outcome::Optimal
-                && length > TRUSTED_DISTANCE * (search.state.target_length + total_weight)
-            {
-                self.record(search, length);
-                let (gap, drift) = self.price(search, scores, f64::MIN);
-                let allowed = search.state.goal.allowed(length);
-                if search.is_beaten() || gap.max(drift) <= allowed {
-                    search.state.is_finished = search.state.product_error == 0.0;
-                    search.state.set.candidates.clear();
-                    return Ok(());
+            state.set.candidates.clear();
+            match state.progress.status {
+                Status::Escalated => state.progress.precision = Precision::Qr,
+                Status::Optimal if state.product_error > 0.0 => {
+                    state.progress.status = Status::Open
                 }
-                if progressed && drift <= allowed {
-                    continue;
-                }
+                _ => {}
             }
-            search.state.goal.precise = true;
-            search.state.set.candidates.clear();
-            return Ok(());
         }
+        Ok(())
+    }
+
+    /// Whether the next query should start on a face with this many members.
+    ///
+    /// A ridge keeps most weights of any face positive, so the solver would take the face over and
+    /// then replace its members one by one. That pays only if the face holds most of the class.
+    fn warm_face_pays(&self, members: usize) -> bool {
+        let holds_most = 5 * members >= 3 * self.samples.count();
+        self.is_solved_whole() && (self.prepared.ridge.is_none() || holds_most)
+    }
+}
+
+/// The rounds of one search. The workspace's scratch holds its scores.
+struct ByGram<'a> {
+    polytope: &'a Polytope<'a>,
+    problem: GramProblem<'a>,
+    /// What the next solve shares with the last.
+    reuse: Reuse,
+    workspace: &'a mut Workspace,
+    run: &'a Run,
+}
+
+impl ByGram<'_> {
+    /// Scores the generators against the present point, and returns its distance.
+    fn measure(&mut self, state: &Projection) -> f64 {
+        let GramProblem { gram, products, .. } = self.problem;
+        let members = state.set.members.iter();
+        let scores = self.workspace.scratch.padded_mut(0);
+        scores.copy_from_slice(products);
+        combine(scores, members.clone().map(|&(member, weight)| (-weight, gram.padded(member))));
+        // |x − p|² = |x|² − p·x − p·(x − p).
+        let gains = members.map(|&(member, weight)| weight * (products[member] + scores[member]));
+        (self.polytope.base_square(state) - gains.sum::<f64>()).max(0.0).sqrt()
+    }
+}
+
+impl Rounds for ByGram<'_> {
+    type Task = Search<Projection>;
+    const FALLBACK: Fallback = Fallback::NextStage;
+
+    fn progress(search: &mut Self::Task) -> &mut Progress {
+        &mut search.state.progress
+    }
+
+    fn solve_restricted(&mut self, search: &mut Self::Task, _: usize) -> Result<Step> {
+        let Projection { set, progress, .. } = &mut search.state;
+        let outcome;
+        let has_grown;
+        if self.polytope.is_solved_whole() {
+            outcome =
+                self.workspace.solve_whole(self.problem, set, self.reuse, progress, self.run)?;
+            has_grown = false;
+        } else {
+            self.workspace.select(&[set]);
+            outcome = self.workspace.solve_subset(self.problem, self.reuse, progress, self.run)?;
+            // A search that comes back with exact products has no candidates to grow by at first.
+            let had_candidates = !set.candidates.is_empty();
+            let is_first = progress.rounds == 0;
+            has_grown = self.workspace.take_support(0, set) || (is_first && !had_candidates);
+            self.reuse = Reuse::Members;
+        }
+
+        let length = self.measure(&search.state);
+        let size = search.state.target_length + search.state.set.total_weight();
+        let is_trusted = outcome == Outcome::Optimal && length > TRUSTED_DISTANCE * size;
+        if !is_trusted {
+            return Ok(Step::Untrusted);
+        }
+        self.polytope.record(search, length);
+        Ok(Step::progressed_if(has_grown))
+    }
+
+    fn price(&mut self, search: &mut Self::Task, _: usize) -> Pricing {
+        let is_whole = self.polytope.is_solved_whole();
+        let candidates = if is_whole { Candidates::None } else { Candidates::Above(f64::MIN) };
+        self.polytope.price(search, self.workspace.scratch.padded_mut(0), candidates).judge(search)
     }
 }

@@ -1,132 +1,186 @@
 //! Projections by the samples themselves: for classes with no Gram matrix, and to finish by QR.
 //!
-//! The searches of a batch take their rounds in step, so that one matrix product scores them all.
+//! With a ridge `ρ`, generator `i` is `[aᵢ, √ρ eᵢ]` and the target is `[x, √ρ/n, …, √ρ/n]`, because
+//! `|w − 1/n|² = |w|² − 1/n` on the simplex. A round writes out only the extra coordinates of its
+//! working set.
 
-use super::{Polytope, Prepared, Projection};
+use super::bounds::Candidates;
+use super::{Polytope, Projection};
 use crate::linalg::embedded::Embedded;
-use crate::linalg::matrix::{Matrix, multiply};
-use crate::linalg::simd::{norm, scale};
+use crate::linalg::matrix::{Matrix, padded};
+use crate::linalg::simd::{dot, scale};
 use crate::search::driver::{Block, Search};
-use crate::solver::active_set::Reuse;
-use crate::solver::working_set::Workspace;
+use crate::solver::active_set::{Outcome, Reuse};
+use crate::solver::column_generation::{Fallback, Pricing, Progress, Rounds, Step, generate};
+use crate::solver::workspace::{VectorProblem, Workspace};
 use crate::{Result, Run};
 
 impl Polytope<'_> {
-    pub(super) fn project_by_vectors(
+    pub(super) fn project_by_vectors<'a>(
         &self,
         block: &Block,
-        mut searches: Vec<&mut Search<Projection>>,
+        searches: impl Iterator<Item = &'a mut Search<Projection>>,
         workspace: &mut Workspace,
         run: &Run,
     ) -> Result<()> {
-        let queries = Embedded::new(block.queries, &self.prepared.centre);
-        let (mut residuals, mut scores, mut target) =
-            (Matrix::default(), Matrix::default(), Vec::new());
-        searches.iter_mut().for_each(|search| search.state.product_error = 0.0);
-        let mut was_alone = false;
-        while !searches.is_empty() {
-            // The solver still holds the face of a search that had the last round to itself.
-            let is_held = std::mem::replace(&mut was_alone, searches.len() == 1);
-            let reuse = if is_held { Reuse::Members } else { Reuse::Nothing };
-            target.resize(queries.dimension(), 0.0);
-            residuals.reshape(searches.len(), queries.dimension())?;
-            let mut pending = Vec::with_capacity(searches.len());
-            for search in searches.drain(..) {
-                queries.load(search.query, &mut target);
-                scale(&mut target, self.prepared.unit);
-                let residual = residuals.padded_mut(pending.len());
-                let progressed =
-                    self.solve_round(&mut search.state, &target, reuse, residual, workspace, run)?;
-                self.record(search, norm(residual));
-                if search.upper > 0.0 {
-                    pending.push((search, progressed));
-                } else {
-                    search.state.member_gram = Vec::new();
-                }
-            }
-            if pending.is_empty() {
-                break;
-            }
-            self.embedded().products(
-                residuals.view().subrows(0, pending.len()),
-                &mut scores,
-                run,
-            )?;
-            for ((search, progressed), scores) in pending.into_iter().zip(scores.padded_rows_mut())
-            {
-                self.scale_products(scores, 1.0);
-                let allowed = search.state.goal.allowed(search.state.residual_length);
-                let (gap, drift) = self.price(search, scores, allowed / 2.0);
-                let settled = search.is_beaten() || gap.max(drift) <= allowed;
-                let is_sound = search.state.goal.precise || drift <= allowed;
-                if !settled && search.state.goal.goes_on(progressed && is_sound) {
-                    searches.push(search);
-                    continue;
-                }
-                search.state.member_gram = Vec::new();
-                if !settled && self.fell_short(&search.state, scores, drift) {
-                    run.note_early_stop();
-                }
-            }
+        let mut searches: Vec<_> = searches.collect();
+        if searches.is_empty() {
+            return Ok(());
+        }
+        for search in &mut searches {
+            search.state.product_error = 0.0;
+        }
+        let mut rounds = ByVectors {
+            polytope: self,
+            queries: Embedded::new(block.queries, &self.prepared.centre),
+            workspace,
+            run,
+            reuse: Reuse::Nothing,
+            target: Vec::new(),
+            residual: Vec::new(),
+            residuals: Matrix::default(),
+            scores: Matrix::default(),
+            drift: 0.0,
+        };
+        generate(&mut rounds, &mut searches, run)?;
+        for search in searches {
+            search.state.member_gram = Vec::new();
         }
         Ok(())
     }
+}
 
-    /// Whether a search that cannot go on has missed its tolerance, by the `scores` and `drift`
-    /// that pricing left.
-    fn fell_short(&self, state: &Projection, scores: &[f64], drift: f64) -> bool {
-        let Prepared { squares, reaches, .. } = self.prepared;
-        let length = |sample: usize| squares[sample].sqrt();
-        let members = state.set.members.iter();
-        let longest_member = members.clone().map(|member| length(member.0)).fold(0.0, f64::max);
-        let terms: f64 = members.map(|&(member, weight)| weight * length(member)).sum();
-        let outsiders = (0..squares.len()).map(|at| (scores[at] / reaches[at], length(at)));
-        let slopes = outsiders.chain([(drift, longest_member)]);
-        state.goal.fell_short(slopes, state.residual_length, state.target_length + terms)
-    }
+/// The rounds of a batch of searches.
+struct ByVectors<'a> {
+    polytope: &'a Polytope<'a>,
+    queries: Embedded<'a>,
+    workspace: &'a mut Workspace,
+    run: &'a Run,
+    /// What this round's solve shares with the last.
+    reuse: Reuse,
+    /// Of the search being solved, with the ridge's coordinates. The residual is padded.
+    target: Vec<f64>,
+    residual: Vec<f64>,
+    /// For each slot: the residual's features, and their inner products with the samples.
+    residuals: Matrix,
+    scores: Matrix,
+    /// Of the search last priced.
+    drift: f64,
+}
 
-    /// Solves on the working set, and says whether another round is worth trying.
-    fn solve_round(
-        &self,
-        state: &mut Projection,
-        target: &[f64],
-        reuse: Reuse,
-        residual: &mut [f64],
-        workspace: &mut Workspace,
-        run: &Run,
-    ) -> Result<bool> {
-        // The first candidates are not chosen by a gradient, so their failure says nothing.
-        let is_first = !std::mem::replace(&mut state.is_priced, true);
-        workspace.select(&state.set);
-        let count = workspace.indices.len();
-        self.embedded().gather(&workspace.indices, &mut workspace.vectors)?;
-        for (vector, &index) in workspace.vectors.padded_rows_mut().zip(&workspace.indices) {
-            scale(vector, self.prepared.scales[index]);
-        }
-        if !state.goal.precise {
-            extend_gram(&state.member_gram, &workspace.vectors, &mut workspace.gram)?;
-        }
-        workspace.project(&mut state.goal, target, self.simplices(&count), reuse, residual, run)?;
-        if !state.goal.precise {
-            let passive = workspace.solver.passive_set();
-            state.member_gram.clear();
-            for row in passive.iter().map(|&slot| workspace.gram.row(slot)) {
-                state.member_gram.extend(passive.iter().map(|&slot| row[slot]));
+impl ByVectors<'_> {
+    /// Loads the selected generators and the target, and returns the square of the residual in the
+    /// ridge's coordinates that are left out.
+    fn load(&mut self, query: usize) -> Result<f64> {
+        let Polytope { samples, prepared } = *self.polytope;
+        let features = samples.features();
+        let selected = self.workspace.samples().len();
+        let strength = prepared.ridge.as_ref().map_or(0.0, |ridge| ridge.strength);
+        let dimension = if strength > 0.0 { features + selected } else { features };
+        let root = strength.sqrt();
+        self.workspace.load(|rows, vectors| {
+            vectors.reshape(selected, dimension)?;
+            samples.gather(rows, &prepared.centre, vectors);
+            for (slot, &sample) in rows.iter().enumerate() {
+                let (plain, extra) = vectors.row_mut(slot).split_at_mut(features);
+                scale(plain, prepared.scale(sample));
+                if strength > 0.0 {
+                    extra.fill(0.0);
+                    extra[slot] = root;
+                }
             }
-        }
-        Ok(workspace.harvest(&mut state.set) || is_first)
+            Ok(())
+        })?;
+
+        let extra_target = root / samples.count() as f64;
+        self.target.resize(dimension, 0.0);
+        let (plain, extra) = self.target.split_at_mut(features);
+        self.queries.load(query, plain);
+        scale(plain, prepared.unit);
+        extra.fill(extra_target);
+        self.residual.resize(padded(dimension), 0.0);
+        Ok((samples.count() - selected) as f64 * extra_target * extra_target)
     }
 }
 
-/// Makes `gram` the Gram matrix of `vectors`, given that of the first few in `known`.
-fn extend_gram(known: &[f64], vectors: &Matrix, gram: &mut Matrix) -> Result<()> {
-    let (old, count) = (known.len().isqrt(), vectors.rows());
-    gram.reshape(count, count)?;
-    for (row, entries) in known.chunks_exact(old.max(1)).enumerate() {
-        gram.row_mut(row)[..old].copy_from_slice(entries);
+impl Rounds for ByVectors<'_> {
+    type Task = Search<Projection>;
+    const FALLBACK: Fallback = Fallback::Qr;
+
+    fn progress(search: &mut Self::Task) -> &mut Progress {
+        &mut search.state.progress
     }
-    let new = vectors.view().subrows(old, count - old);
-    multiply(gram.view_mut().subrows_mut(old, count - old), new, vectors.view().transpose());
-    gram.mirror_lower();
-    Ok(())
+
+    fn begin_round(&mut self, searches: usize) -> Result<()> {
+        // The solver still holds the face of a search that had the last round to itself.
+        let was_alone = self.residuals.rows() == 1;
+        self.reuse = if was_alone { Reuse::Members } else { Reuse::Nothing };
+        self.residuals.reshape(searches, self.queries.dimension())
+    }
+
+    fn solve_restricted(&mut self, search: &mut Self::Task, slot: usize) -> Result<Step> {
+        self.workspace.select(&[&search.state.set]);
+        let square_left_out = self.load(search.query)?;
+        let Projection { set, progress, member_gram, .. } = &mut search.state;
+        let problem = VectorProblem {
+            target: &self.target,
+            weights: self.polytope.weights(),
+            member_gram: Some(member_gram),
+            reuse: self.reuse,
+        };
+        let outcome = self.workspace.project(problem, progress, &mut self.residual, self.run)?;
+        let has_grown = self.workspace.take_support(0, set);
+        // The first candidates are not chosen by a gradient, so their failure says nothing.
+        let is_first = progress.rounds == 0;
+
+        let length = (dot(&self.residual, &self.residual) + square_left_out).sqrt();
+        let is_zero = self.polytope.record(search, length);
+        if is_zero {
+            return Ok(Step::ReachedTarget);
+        }
+        self.residuals.row_mut(slot).copy_from_slice(&self.residual[..self.queries.dimension()]);
+        if outcome == Outcome::OutOfSteps {
+            return Ok(Step::OutOfSteps);
+        }
+        Ok(Step::progressed_if(has_grown || is_first))
+    }
+
+    fn score(&mut self, slots: usize) -> Result<()> {
+        let residuals = self.residuals.view().subrows(0, slots);
+        self.polytope.embedded().products(residuals, &mut self.scores, self.run)
+    }
+
+    fn price(&mut self, search: &mut Self::Task, slot: usize) -> Pricing {
+        let prepared = self.polytope.prepared;
+        let state = &search.state;
+        let scores = self.scores.padded_mut(slot);
+        prepared.scale_products(scores, 1.0);
+        if let Some(ridge) = &prepared.ridge {
+            // The extra coordinates add ρ (1/n − wᵢ), and what all scores share does not matter.
+            for &(member, weight) in &state.set.members {
+                scores[member] -= ridge.strength * weight;
+            }
+        }
+        let floor = state.progress.allowed_gradient(state.residual_length) / 2.0;
+        let violation = self.polytope.price(search, scores, Candidates::Above(floor));
+        self.drift = violation.drift;
+        violation.judge(search)
+    }
+
+    fn falls_short(&self, search: &Self::Task, slot: usize) -> Result<bool> {
+        let prepared = self.polytope.prepared;
+        let state = &search.state;
+        let lengths: Vec<f64> = prepared.squares.iter().map(|square| square.sqrt()).collect();
+        let size = state.target_length + state.set.weighted_sum(&lengths);
+        let is_violation =
+            |slope, length| state.progress.is_violation(slope, length, state.residual_length, size);
+
+        let member_lengths = state.set.members.iter().map(|&(member, _)| lengths[member]);
+        let members_drift = is_violation(self.drift, member_lengths.fold(0.0, f64::max));
+        let outsider_descends = self.scores.row(slot).iter().enumerate().any(|(sample, score)| {
+            let max_weight = prepared.max_weights().get(sample).unwrap_or(&1.0);
+            is_violation(score / max_weight, lengths[sample])
+        });
+        Ok(members_drift || outsider_descends)
+    }
 }

@@ -16,9 +16,11 @@ pub fn nnls(
     stopping: Stopping,
     run: &Run,
 ) -> Result<(Array2<f64>, Array1<f64>)> {
-    let (rows, found) = (matrix.count(), right_sides.count());
+    let rows = matrix.count();
+    let found = right_sides.count();
     ensure(rows == found, || format!("A has {rows} rows, but b has {found}"))?;
-    let (generators, queries) = (matrix.transposed(), right_sides.transposed());
+    let generators = matrix.transposed();
+    let queries = right_sides.transposed();
     let count = queries.count();
     // An error names a place in the arrays as they were given, not in their transposes.
     let as_given =
@@ -38,11 +40,13 @@ pub fn nnls(
         .axis_chunks_iter_mut(Axis(1), size)
         .zip(norms.axis_chunks_iter_mut(Axis(0), size));
     run.map(blocks(count, limit).zip(outputs), |(columns, (mut solutions, mut norms))| {
-        for search in with_block("b", queries, columns, |block| solve(&cone, block, stopping, run))?
-        {
+        let searches =
+            with_block("b", queries, columns, |block| solve(&cone, block, stopping, run))?;
+        for search in searches {
             norms[search.query] = search.state.residual_length;
-            cone.members(&search.state)
-                .for_each(|(row, weight)| solutions[(row, search.query)] = weight);
+            for (row, weight) in cone.members(&search.state) {
+                solutions[(row, search.query)] = weight;
+            }
         }
         Ok(())
     })

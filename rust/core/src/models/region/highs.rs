@@ -1,6 +1,7 @@
 //! A safe wrapper of HiGHS for small dense linear programmes.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ops::RangeInclusive;
 use std::ptr::{NonNull, null_mut};
 
 use highs_sys::*;
@@ -30,12 +31,12 @@ impl LinearProgramme {
     pub fn add_column(
         &mut self,
         cost: f64,
-        (lower, upper): (f64, f64),
+        bounds: RangeInclusive<f64>,
         entries: impl Iterator<Item = f64>,
     ) {
         self.costs.push(cost);
-        self.lower.push(lower);
-        self.upper.push(upper);
+        self.lower.push(*bounds.start());
+        self.upper.push(*bounds.end());
         self.starts.push(self.entries.len() as HighsInt);
         for (row, entry) in
             entries.take(self.limits.len()).enumerate().filter(|(_, entry)| *entry != 0.0)
@@ -138,7 +139,8 @@ impl<'a> Highs<'a> {
         let LinearProgramme { costs, lower, upper, limits, starts, indices, entries } = programme;
         let nonzeros = HighsInt::try_from(entries.len())
             .map_err(|_| Error::Solver("the programme is too large for HiGHS".into()))?;
-        let (instance, floors) = (self.instance.as_ptr(), vec![f64::NEG_INFINITY; limits.len()]);
+        let instance = self.instance.as_ptr();
+        let floors = vec![f64::NEG_INFINITY; limits.len()];
         let mut solution =
             Solution { values: vec![0.0; costs.len()], duals: vec![0.0; limits.len()] };
         // SAFETY: the instance is live, and `LinearProgramme` keeps every array at the length that
@@ -167,7 +169,8 @@ impl<'a> Highs<'a> {
             if !accepted.contains(&status) {
                 return Err(Error::Solver(format!("HiGHS ended with model status {status}")));
             }
-            let (values, duals) = (solution.values.as_mut_ptr(), solution.duals.as_mut_ptr());
+            let values = solution.values.as_mut_ptr();
+            let duals = solution.duals.as_mut_ptr();
             checked(
                 Highs_getSolution(instance, values, null_mut(), null_mut(), duals),
                 "give its solution",

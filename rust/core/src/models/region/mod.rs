@@ -4,10 +4,14 @@
 //! the rays `−eⱼ` of the lifted coordinates, so in those only a query's excess counts. Its distance
 //! in one norm is `max w·x − maxᵢ w·aᵢ` over the unit ball of the dual norm with `γ ≥ 0`: every
 //! point of the set bounds it from above, and every such `w` from below.
+//!
+//! A search starts at its projection onto the plain hull. For the L2 distance, `euclidean` goes on
+//! from there. For the L1 distance, `smoothing` comes close and the linear `programme` finishes.
 
 mod euclidean;
 mod highs;
 mod programme;
+mod rounds;
 mod smoothing;
 
 use ndarray::{Axis, aview1};
@@ -15,20 +19,17 @@ use ndarray::{Axis, aview1};
 use self::programme::Programme;
 use crate::error::ensure;
 use crate::linalg::embedded::{Embedded, Lift};
-use crate::linalg::matrix::Matrix;
-use crate::linalg::simd::{combine, dot, largest, norm, sum_of};
+use crate::linalg::simd::{combine, dot, sum_of};
 use crate::models::polytope::{Polytope, Projection};
 use crate::search::driver::{self, Block, ClassModel, Search, Wanted};
 use crate::solver::active_set::Member;
-use crate::solver::working_set::{Goal, WorkingSet, Workspace};
+use crate::solver::column_generation::Progress;
+use crate::solver::working_set::WorkingSet;
+use crate::solver::workspace::Workspace;
 use crate::{Result, Run, Samples, Stopping};
 
 /// The most searches that are scored by one matrix product.
 const BATCH: usize = 32;
-/// A sample is huge if it is this many times longer than the present point and its distance.
-const HUGE: f64 = 100.0;
-/// The share of `|w| |a|` by which HiGHS may leave the constraint of a sample `a` violated.
-const SCORE_ERROR: f64 = 1e-9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -52,17 +53,15 @@ pub struct Region<'a> {
 pub struct Separation {
     hull: Search<Projection>,
     set: WorkingSet,
-    goal: Goal,
-    /// The separator `(w, γ)`, and the most that it gives a sample.
+    progress: Progress,
+    /// The separator `(w, γ)`.
     slopes: Vec<f64>,
+    /// The most that it gives a sample.
     offset: f64,
     /// The lower bound that it gives.
     margin: f64,
     /// The lifted query less the present point.
     residual: Vec<f64>,
-    /// The rounds taken in this stage, and whether the last one gained anything.
-    rounds: usize,
-    progressed: bool,
     /// The size of the working set, to which tolerances are relative.
     radius: f64,
     programme: Programme,
@@ -77,21 +76,6 @@ pub struct Separator {
     pub distance: f64,
 }
 
-/// A stage of refinement, as rounds that each end with the scoring of all samples.
-trait Stage {
-    /// Improves the point and the separator on the working set.
-    fn step(
-        &mut self,
-        search: &mut Search<Separation>,
-        query: &[f64],
-        workspace: &mut Workspace,
-        run: &Run,
-    ) -> Result<()>;
-
-    /// Chooses candidates by `scores`, which are zero at the present point, and says whether to go on.
-    fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], run: &Run) -> bool;
-}
-
 impl Region<'_> {
     /// The best separator of the one row of `query`. It is zero inside the region.
     pub fn separator(&self, query: Samples, stopping: Stopping, run: &Run) -> Result<Separator> {
@@ -100,8 +84,8 @@ impl Region<'_> {
         let mut searches = driver::with_block("x", query, 0..1, |block| {
             driver::solve(self, block, stopping, run)
         })?;
-        let Search { upper, state: Separation { mut slopes, mut offset, .. }, .. } =
-            searches.swap_remove(0);
+        let search = searches.swap_remove(0);
+        let Separation { mut slopes, mut offset, .. } = search.state;
         slopes.resize(self.lifted(query).dimension(), 0.0);
         if self.keeps_origin() {
             // Eq. 11 measures from the vertex, so the offset loses the vertex's own score.
@@ -110,7 +94,7 @@ impl Region<'_> {
             self.lifted(vertex).load(0, &mut lifted);
             offset -= dot(&slopes, &lifted);
         }
-        Ok(Separator { slopes, offset, distance: upper })
+        Ok(Separator { slopes, offset, distance: search.upper })
     }
 
     /// Whether lifted points are measured from the lifted origin, which changes no distance.
@@ -126,20 +110,6 @@ impl Region<'_> {
             Embedded { samples, centre: &[], lift, vertex: self.vertex }
         } else {
             Embedded { samples, centre: self.vertex, lift, vertex: &[] }
-        }
-    }
-
-    /// Takes the programme's tolerance off the scores of huge samples, or it would swamp the
-    /// margin.
-    ///
-    /// With `λ` the nearest point's weights, the margin is then above the distance by at most
-    /// `SCORE_ERROR |w| Σ λᵢ |aᵢ|` over the huge samples, whose weights are tiny.
-    fn discount_huge_samples(&self, search: &Search<Separation>, scores: &mut [f64]) {
-        let lengths: Vec<f64> = self.hull.prepared.lengths().collect();
-        let longest_ordinary = HUGE * (search.state.set.level(&lengths) + search.upper);
-        let error = SCORE_ERROR * norm(&search.state.slopes);
-        for (score, length) in scores.iter_mut().zip(lengths) {
-            *score -= error * (length - longest_ordinary).max(0.0);
         }
     }
 
@@ -166,16 +136,16 @@ impl Region<'_> {
         residual: &mut Vec<f64>,
         workspace: &mut Workspace,
     ) -> Result<()> {
-        let Workspace { vectors, row, .. } = workspace;
-        self.samples()
-            .gather(&members.iter().map(|member| member.0).collect::<Vec<_>>(), vectors)?;
-        row.reshape(1, query.len())?;
-        row.row_mut(0).copy_from_slice(query);
-        let terms =
-            members.iter().enumerate().map(|(slot, member)| (-member.1, vectors.padded(slot)));
-        combine(row.padded_mut(0), terms);
+        // The members come first, and the last row becomes the residual.
+        let scratch = &mut workspace.scratch;
+        scratch.reshape(members.len() + 1, query.len())?;
+        let rows: Vec<usize> = members.iter().map(|&(member, _)| member).collect();
+        self.samples().gather_into(&rows, scratch);
+        let (samples, sum) = scratch.split_at_row(members.len());
+        sum[..query.len()].copy_from_slice(query);
+        combine(sum, members.iter().map(|&(_, weight)| -weight).zip(samples));
         residual.clear();
-        residual.extend_from_slice(row.row(0));
+        residual.extend_from_slice(&sum[..query.len()]);
         Ok(())
     }
 
@@ -192,71 +162,26 @@ impl Region<'_> {
         Ok(())
     }
 
-    /// Takes the searches through a stage in step, so that one product scores the samples for all.
-    fn run_stage(
-        &self,
-        mut stage: impl Stage,
-        block: &Block,
-        searches: &mut [&mut Search<Separation>],
-        run: &Run,
-    ) -> Result<()> {
-        let queries = self.lifted(block.queries);
-        let mut active: Vec<_> = searches
-            .iter_mut()
-            .filter(|search| search.upper > 0.0 && !search.is_beaten())
-            .collect();
-        active.iter_mut().for_each(|search| search.state.rounds = 0);
-        let (mut separators, mut scores) = (Matrix::default(), Matrix::default());
-        let (mut query, mut heights) = (vec![0.0; queries.dimension()], Vec::new());
-        while !active.is_empty() {
-            separators.reshape(active.len(), query.len())?;
-            heights.clear();
-            for (slot, search) in active.iter_mut().enumerate() {
-                queries.load(search.query, &mut query);
-                Workspace::with(|workspace| stage.step(search, &query, workspace, run))?;
-                search.state.rounds += 1;
-                separators.row_mut(slot).copy_from_slice(&search.state.slopes);
-                heights.push(dot(&search.state.slopes, &query));
-            }
-            self.samples().products(separators.view(), &mut scores, run)?;
-            let mut rows = scores.padded_rows_mut().zip(&heights);
-            active.retain_mut(|search| {
-                rows.next().is_some_and(|(scores, height)| {
-                    if self.metric == Metric::L1 && self.hull.prepared.is_uneven {
-                        self.discount_huge_samples(search, scores);
-                    }
-                    let state = &mut search.state;
-                    scores[self.hull.samples.count()..].fill(f64::MIN);
-                    state.offset = largest(scores);
-                    let dual_norm =
-                        if self.metric == Metric::L2 { norm(&state.slopes) } else { 1.0 };
-                    state.margin = (height - state.offset) / dual_norm;
-                    search.lower = search.lower.max(state.margin);
-                    let level = state.set.level(scores);
-                    scores.iter_mut().for_each(|score| *score -= level);
-                    !search.is_beaten() && stage.goes_on(search, scores, run)
-                })
-            });
-        }
-        Ok(())
-    }
-
-    /// Projects onto the hull: it is no farther than the region, and has the same points.
+    /// Projects onto the plain hull. Its points give points of the region, and its distance is a
+    /// lower bound, because the lifted coordinates only add to the loss and `|r|₂ ≤ |r|₁`.
     fn start_from_hull(
         &self,
         block: &Block,
         searches: &mut [&mut Search<Separation>],
         run: &Run,
     ) -> Result<()> {
-        searches.iter_mut().for_each(|search| search.state.hull.cutoff = search.cutoff);
+        for search in searches.iter_mut() {
+            search.state.hull.cutoff = search.cutoff;
+        }
         let mut projections: Vec<_> =
             searches.iter_mut().map(|search| &mut search.state.hull).collect();
-        (0..Polytope::STAGES)
-            .try_for_each(|stage| self.hull.refine(stage, block, &mut projections, run))?;
+        for stage in 0..Polytope::STAGES {
+            self.hull.refine(stage, block, &mut projections, run)?;
+        }
         for search in searches {
             let Separation { hull, set, .. } = &mut search.state;
             set.members = self.hull.members(&hull.state).collect();
-            search.lower = hull.lower;
+            search.lower = search.lower.max(hull.lower);
             if hull.upper == 0.0 {
                 search.upper = 0.0;
             }
@@ -289,30 +214,34 @@ impl ClassModel for Region<'_> {
         run: &Run,
     ) -> Result<Vec<Search<Separation>>> {
         ensure(self.vertex.len() == self.features(), || "the vertex has the wrong length".into())?;
+        ensure(self.hull.prepared.is_plain_hull(), || "a region needs a plain hull".into())?;
         let queries = self.lifted(block.queries);
-        let (mut residual, mut sample) =
-            (vec![0.0; queries.dimension()], vec![0.0; queries.dimension()]);
-        let open = |hull: Search<Projection>| {
-            queries.load(hull.query, &mut residual);
-            self.samples().load(hull.state.set.members[0].0, &mut sample);
-            residual.iter_mut().zip(&sample).for_each(|(entry, sample)| *entry -= sample);
+        let mut residual = vec![0.0; queries.dimension()];
+        let mut sample = vec![0.0; queries.dimension()];
+        let projections = self.hull.bound(block, Wanted::All, stopping, run)?;
+        let mut searches = Vec::with_capacity(projections.len());
+        for hull in projections {
             let query = hull.query;
+            let (nearest, _) = hull.state.set.members[0];
+            queries.load(query, &mut residual);
+            self.samples().load(nearest, &mut sample);
+            for (entry, sample) in residual.iter_mut().zip(&sample) {
+                *entry -= sample;
+            }
             let state = Separation {
                 hull,
                 set: WorkingSet::default(),
-                goal: Goal::new(stopping),
+                progress: Progress::new(stopping),
                 slopes: Vec::new(),
                 offset: 0.0,
                 margin: 0.0,
                 residual: Vec::new(),
-                rounds: 0,
-                progressed: true,
                 radius: 0.0,
                 programme: Programme::default(),
             };
-            Search::new(query, self.loss(&residual), state)
-        };
-        Ok(self.hull.bound(block, Wanted::All, stopping, run)?.into_iter().map(open).collect())
+            searches.push(Search::new(query, self.loss(&residual), state));
+        }
+        Ok(searches)
     }
 
     fn refine(
@@ -322,20 +251,17 @@ impl ClassModel for Region<'_> {
         searches: &mut [&mut Search<Separation>],
         run: &Run,
     ) -> Result<()> {
-        match (stage, self.metric) {
-            (0, metric) => {
-                self.start_from_hull(block, searches, run)?;
-                match metric {
-                    Metric::L1 => self.run_stage(smoothing::FirstGuess(self), block, searches, run),
-                    Metric::L2 => Ok(()),
-                }
-            }
-            (1, Metric::L1) => self.run_stage(smoothing::Newton(self), block, searches, run),
-            (_, Metric::L1) => {
+        if stage == 0 {
+            self.start_from_hull(block, searches, run)?;
+        }
+        match (self.metric, stage) {
+            (Metric::L1, 0) => self.run_stage(smoothing::FirstGuess(self), block, searches, run),
+            (Metric::L1, 1) => self.run_stage(smoothing::Newton(self), block, searches, run),
+            (Metric::L1, _) => {
                 self.run_stage(programme::Simplex::new(self, run), block, searches, run)
             }
-            (1, Metric::L2) => self.run_stage(euclidean::Newton(self), block, searches, run),
-            (_, Metric::L2) => Ok(()),
+            (Metric::L2, 1) => self.run_stage(euclidean::Newton::new(self), block, searches, run),
+            (Metric::L2, _) => Ok(()),
         }
     }
 

@@ -5,19 +5,22 @@
 //! certified: the duals are the weights of a point of the region, and its distance meets `w·x − b`.
 
 use super::highs::{Highs, LinearProgramme, Solution};
-use super::{Region, Separation, Stage};
+use super::rounds::Stage;
+use super::{Region, Separation};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{dot, norm, vectorised};
 use crate::search::driver::{ClassModel, Search};
-use crate::solver::working_set::Workspace;
+use crate::solver::column_generation::{Fallback, Pricing, Step};
+use crate::solver::workspace::Workspace;
 use crate::{Error, Result, Run};
 
 /// The relative gap between the bounds that counts as closed.
 const CERTIFIED_GAP: f64 = 1e-9;
 /// HiGHS's tolerances may leave a wider one, but one this wide beside the data is reported.
 const PROMISED_GAP: f64 = 1e-7;
-/// The weights that are freed at a time: some for each member, and at first a share of all.
+/// The weights that are freed at a time, for each member.
 const COLUMNS_A_MEMBER: usize = 3;
+/// At first, one more is freed for this many coordinates.
 const COORDINATES_A_COLUMN: usize = 200;
 /// A residual this small beside its column is zero.
 const AT_ZERO: f64 = 1e-12;
@@ -72,7 +75,11 @@ impl<'a> Simplex<'a> {
         for row in self.rows.padded_rows_mut() {
             vectorised(
                 #[inline(always)]
-                || row.iter_mut().zip(&point).for_each(|(entry, point)| *entry -= point),
+                || {
+                    for (entry, point) in row.iter_mut().zip(&point) {
+                        *entry -= point;
+                    }
+                },
             );
             lengths.push(norm(row));
         }
@@ -98,7 +105,9 @@ impl<'a> Simplex<'a> {
                 },
             );
         }
-        self.spreads.iter_mut().for_each(|spread| *spread = spread.sqrt());
+        for spread in &mut self.spreads {
+            *spread = spread.sqrt();
+        }
         Ok(())
     }
 
@@ -108,7 +117,9 @@ impl<'a> Simplex<'a> {
         let Separation { programme, slopes, residual, .. } = state;
         let known = programme.coordinates.len();
         let mut is_free = vec![false; slopes.len()];
-        programme.coordinates.iter().for_each(|&coordinate| is_free[coordinate] = true);
+        for &coordinate in &programme.coordinates {
+            is_free[coordinate] = true;
+        }
         let mut margins = Vec::with_capacity(slopes.len());
         for coordinate in (0..slopes.len()).filter(|&at| !is_free[at] && self.spreads[at] > 0.0) {
             let side = if slopes[coordinate] == 1.0 { 1.0 } else { -1.0 };
@@ -122,9 +133,9 @@ impl<'a> Simplex<'a> {
             }
         }
         if count < margins.len() {
-            margins.select_nth_unstable_by(count, |left, right| left.0.total_cmp(&right.0));
+            margins.select_nth_unstable_by(count, |(left, _), (right, _)| left.total_cmp(right));
         }
-        programme.coordinates.extend(margins.iter().take(count).map(|margin| margin.1));
+        programme.coordinates.extend(margins.iter().take(count).map(|&(_, coordinate)| coordinate));
         programme.coordinates.len() > known
     }
 
@@ -135,19 +146,19 @@ impl<'a> Simplex<'a> {
         let largest = programme.coordinates.iter().map(spread).fold(0.0, f64::max);
         let unit = 1.0 / largest.max(LEAST_UNIT * self.region.loss(costs));
         let mut fixed = slopes.clone();
-        programme.coordinates.iter().for_each(|&coordinate| fixed[coordinate] = 0.0);
+        for &coordinate in &programme.coordinates {
+            fixed[coordinate] = 0.0;
+        }
         let rows = (0..self.rows.rows()).map(|row| self.rows.row(row));
         let mut restricted =
             LinearProgramme::new(rows.clone().map(|row| -unit * dot(row, &fixed)).collect());
         for &coordinate in &programme.coordinates {
-            let (bounds, entries) = (
-                (self.least_slope(coordinate), 1.0),
-                rows.clone().map(|row| unit * row[coordinate]),
-            );
+            let bounds = self.least_slope(coordinate)..=1.0;
+            let entries = rows.clone().map(|row| unit * row[coordinate]);
             restricted.add_column(-unit * costs[coordinate], bounds, entries);
         }
         let offsets = self.factors.iter().map(|factor| -factor);
-        restricted.add_column(1.0, (f64::NEG_INFINITY, f64::INFINITY), offsets);
+        restricted.add_column(1.0, f64::NEG_INFINITY..=f64::INFINITY, offsets);
         restricted
     }
 
@@ -156,10 +167,12 @@ impl<'a> Simplex<'a> {
         let restricted = self.restricted(state, costs);
         let highs = match &mut self.highs {
             Some(highs) => highs,
-            none => none.insert(Highs::new(self.run)?),
+            empty => empty.insert(Highs::new(self.run)?),
         };
         let Solution { values, mut duals } = highs.solve(&restricted)?;
-        duals.iter_mut().zip(&self.factors).for_each(|(dual, factor)| *dual *= factor);
+        for (dual, factor) in duals.iter_mut().zip(&self.factors) {
+            *dual *= factor;
+        }
         for (&coordinate, value) in state.programme.coordinates.iter().zip(values) {
             state.slopes[coordinate] = value.clamp(self.least_slope(coordinate), 1.0);
         }
@@ -169,7 +182,7 @@ impl<'a> Simplex<'a> {
         }
         let weights =
             state.programme.samples.iter().zip(duals).map(|(&sample, dual)| (sample, dual / total));
-        state.set.members = weights.filter(|member| member.1 > 0.0).collect();
+        state.set.members = weights.filter(|&(_, weight)| weight > 0.0).collect();
         Ok(())
     }
 
@@ -179,24 +192,29 @@ impl<'a> Simplex<'a> {
         let shortfall = |&at: &usize| {
             residual[at].max(self.least_slope(at) * residual[at]) - slopes[at] * residual[at]
         };
-        let (loss, of_free) =
-            (self.region.loss(residual), programme.coordinates.iter().map(shortfall).sum::<f64>());
-        loss - dot(slopes, residual) - of_free <= CERTIFIED_GAP / 2.0 * loss
+        // The loss is above `w·r` by the sum of the shortfalls, none of which is negative.
+        let loss = self.region.loss(residual);
+        let of_free: f64 = programme.coordinates.iter().map(shortfall).sum();
+        let of_fixed = loss - dot(slopes, residual) - of_free;
+        of_fixed <= CERTIFIED_GAP / 2.0 * loss
     }
 }
 
 impl Stage for Simplex<'_> {
-    fn step(
+    const FALLBACK: Fallback = Fallback::Nothing;
+
+    fn solve_restricted(
         &mut self,
         search: &mut Search<Separation>,
         query: &[f64],
         workspace: &mut Workspace,
         _: &Run,
-    ) -> Result<()> {
-        let (state, mut wanted) = (&mut search.state, 0);
-        if state.rounds == 0 {
-            workspace.select(&state.set);
-            state.programme.samples.clone_from(&workspace.indices);
+    ) -> Result<Step> {
+        let state = &mut search.state;
+        let mut wanted = 0;
+        if state.progress.rounds == 0 {
+            workspace.select(&[&state.set]);
+            state.programme.samples = workspace.samples().to_vec();
             wanted =
                 COLUMNS_A_MEMBER * state.set.members.len() + query.len() / COORDINATES_A_COLUMN;
         }
@@ -206,35 +224,46 @@ impl Stage for Simplex<'_> {
         }
         state.radius = norm(&self.spreads);
         let costs = state.residual.clone();
-        for (coordinate, slope) in
-            state.slopes.iter_mut().enumerate().filter(|&(at, _)| costs[at] != 0.0)
-        {
-            *slope = if costs[coordinate] > 0.0 { 1.0 } else { self.least_slope(coordinate) };
+        for (coordinate, (slope, &cost)) in state.slopes.iter_mut().zip(&costs).enumerate() {
+            if cost > 0.0 {
+                *slope = 1.0;
+            } else if cost < 0.0 {
+                *slope = self.least_slope(coordinate);
+            }
         }
         self.free(state, wanted);
         loop {
             self.solve(&mut search.state, &costs)?;
             self.region.move_to_members(search, query, workspace)?;
+            if self.fixed_weights_hold(&search.state) {
+                break;
+            }
             let wanted = COLUMNS_A_MEMBER * search.state.set.members.len();
-            if self.fixed_weights_hold(&search.state) || !self.free(&mut search.state, wanted) {
-                return Ok(());
+            let has_freed = self.free(&mut search.state, wanted);
+            if !has_freed {
+                break;
             }
         }
+        Ok(Step::Progressed)
     }
 
-    fn goes_on(&self, search: &mut Search<Separation>, scores: &mut [f64], run: &Run) -> bool {
+    fn price(&mut self, search: &mut Search<Separation>, scores: &mut [f64]) -> Pricing {
         let gap = search.upper - search.state.margin;
         if gap <= CERTIFIED_GAP * search.upper {
-            return false;
+            return Pricing::Optimal;
         }
-        let Separation { set, programme, radius, .. } = &mut search.state;
-        programme.samples.iter().for_each(|&sample| scores[sample] = f64::MIN);
-        let violation = set.choose(scores, self.region.hull.samples.count(), -gap).1;
+        let Separation { set, programme, .. } = &mut search.state;
+        for &sample in &programme.samples {
+            scores[sample] = f64::MIN;
+        }
+        let outsider = set.choose_candidates(scores, self.region.hull.samples.count(), -gap);
         programme.samples.extend(&set.candidates);
-        let goes_on = violation > CERTIFIED_GAP / 2.0 * search.upper;
-        if !goes_on && gap > PROMISED_GAP * (search.upper + *radius) {
-            run.note_early_stop();
-        }
-        goes_on
+        let is_row_violated = outsider.score > CERTIFIED_GAP / 2.0 * search.upper;
+        if is_row_violated { Pricing::Improvable } else { Pricing::Stuck }
+    }
+
+    fn falls_short(&self, search: &Search<Separation>, _: &[f64]) -> bool {
+        let gap = search.upper - search.state.margin;
+        gap > PROMISED_GAP * (search.upper + search.state.radius)
     }
 }
