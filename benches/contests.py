@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier
 
 import nearhull as nh
+from nearhull.support.segment import column
 import peers
 from datasets import Array, Split
 from timing import race
@@ -282,7 +283,7 @@ def cone_sets(name: str, split: Split, model: Any) -> Result:
 def flats(name: str, split: Split, model: Any) -> Result:
     """`distances` against the product of the queries with the classes' bases."""
     model.set_params(n_jobs=1).fit(split.X, split.y)
-    bases = np.vstack([entry.model["basis"] for entry in model.gallery_.entries])
+    bases = np.vstack([frame[1:] for frame in column(model.index_.store.segments, "frame")])
     times, _ = race(
         {"ours": lambda: model.distances(split.queries), "floor": _product(split.queries, bases.T)}
     )
@@ -301,11 +302,11 @@ def flats(name: str, split: Split, model: Any) -> Result:
 def subspace_sets(name: str, split: Split, model: Any) -> Result:
     """`distances` against its products: each set's Gram matrix, its basis, and the cosines."""
     model.set_params(n_jobs=1).fit(split.X, split.y)
-    shared, entries = model.gallery_.shared, model.gallery_.entries
+    shared = model.index_.shared
     maps = (
-        [shared["projection"], shared["bases"]]
+        [shared["projection"], shared["projected_bases"]]
         if shared
-        else [np.vstack([e.model["basis"] for e in entries])]
+        else [column(model.index_.store.segments, "basis").values]
     )
 
     def products() -> Array:

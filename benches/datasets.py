@@ -213,3 +213,39 @@ def with_stray_frame(split: Split, seed: int) -> Split:
     else:
         stray = load("cifar10_resnet50")["X"][seed]
     return split._replace(X=[*split.X, stray.reshape(1, -1)], y=np.append(split.y, 8))
+
+
+FEW_SHOT = {
+    "CLINC": "clinc150_minilm",
+    "Banking77": "banking77_minilm",
+    "Grocery": "grocery_dinov2",
+    "CIFAR features": "cifar10_resnet50",
+    "ETH-80 features": "eth80_resnet50",
+    "USPS": "usps",
+    "COIL-40": "coil40",
+    "Yale B": "yaleb",
+}
+
+
+def few_shot_draws(name: str, size: int | None) -> list[Split]:
+    """The three draws of one of the `FEW_SHOT` data sets."""
+    return [few_shot(few_shot_pool(FEW_SHOT[name]), size, seed) for seed in range(3)]
+
+
+def with_wrong_labels(split: Split, seed: int) -> tuple[Split, Array]:
+    """15% of the rows pass their labels round among themselves. Also gives which are now wrong."""
+    rows = np.random.default_rng(seed).permutation(len(split.y))[: round(0.15 * len(split.y))]
+    y = split.y.copy()
+    y[rows] = np.roll(y[rows], 1)
+    return split._replace(y=y), y != split.y
+
+
+def japanese_vowels() -> Split:
+    """Each utterance is a set, in the standard split."""
+    data = load("japanese_vowels")
+    utterances = [np.flatnonzero(data["groups"] == group) for group in np.unique(data["groups"])]
+    parts = []
+    for is_test in (False, True):
+        chosen = [rows for rows in utterances if data["is_test"][rows[0]] == is_test]
+        parts += [[data["X"][rows] for rows in chosen], data["y"][[rows[0] for rows in chosen]]]
+    return Split(*parts)

@@ -21,7 +21,7 @@ from sklearn.preprocessing import Normalizer, normalize
 import nearhull as nh
 import timing
 from datasets import Array
-from nearhull._baselines import baselines
+from nearhull.comparison.baselines import baselines
 from scale import blobs
 from timing import duration, publish, race, rounded, table
 

@@ -1,11 +1,13 @@
 //! The kernels, each on a grid of sizes, on one thread.
 
+use std::sync::Arc;
+
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use ndarray::Array2;
 use nearhull_core::models::cones::{SpannedCone, angles};
-use nearhull_core::models::polytope::{Penalty, Polytope, Prepared, Shape, nnls};
-use nearhull_core::models::region::{Metric, Region};
-use nearhull_core::search::driver::project;
+use nearhull_core::models::polytope::nnls;
+use nearhull_core::models::region::Metric;
+use nearhull_core::search::{Kind, Queries, Segment, Store};
 use nearhull_core::{Run, Samples, Stopping, nmf};
 
 /// Non-negative rows near a cone of low rank, as features are.
@@ -20,6 +22,14 @@ fn rows(count: usize, features: usize, seed: u64) -> Array2<f64> {
 
 fn samples(rows: &Array2<f64>) -> Samples<'_> {
     Samples::F64(rows.view())
+}
+
+/// A store of one class.
+fn store(kind: Kind, class: &Array2<f64>) -> Store<'_> {
+    let offsets = vec![0, class.nrows()];
+    let segment =
+        Segment::new(kind, samples(class), offsets, usize::MAX, false, &Run::sequential());
+    Store::new(vec![Arc::new(segment.unwrap())]).unwrap()
 }
 
 fn least_squares(criterion: &mut Criterion) {
@@ -48,11 +58,11 @@ fn ridge_hull(criterion: &mut Criterion) {
     let queries = unit_rows(256, 2);
     for ridge in [0.0, 0.1, 0.5, 2.0] {
         let run = Run::sequential();
-        let penalty = Penalty { ridge, charge: 0.0 };
-        let prepared = Prepared::hull("class", samples(&class), penalty, true, &run).unwrap();
-        let hull = Polytope { samples: samples(&class), prepared: &prepared };
+        let hull = store(Kind::Hull { ridge, size_charge: 0.0 }, &class);
         criterion.bench_function(&format!("hull/384x100, 256 queries, ridge {ridge}"), |bencher| {
-            bencher.iter(|| project(&hull, samples(&queries), Stopping::EXACT, &run).unwrap());
+            bencher.iter(|| {
+                hull.project(Queries::Vectors(samples(&queries)), 0, Stopping::EXACT, &run).unwrap()
+            });
         });
     }
 }
@@ -84,10 +94,7 @@ fn cone_angles(criterion: &mut Criterion) {
 fn linear_programme(criterion: &mut Criterion) {
     for (features, count, extended) in [(256, 700, false), (256, 700, true), (4096, 36, false)] {
         let (class, run) = (rows(count, features, 1), Run::sequential());
-        let prepared = Prepared::new("class", samples(&class), Shape::Hull, true, &run).unwrap();
-        let vertex = class.mean_axis(ndarray::Axis(0)).unwrap().to_vec();
-        let hull = Polytope { samples: samples(&class), prepared: &prepared };
-        let region = Region { hull, vertex: &vertex, extended, metric: Metric::L1 };
+        let region = store(Kind::Region { extended, metric: Metric::L1 }, &class);
         let id = BenchmarkId::new(
             if extended { "EPCCR" } else { "PCCR" },
             format!("{features}x{count}"),

@@ -12,7 +12,7 @@ import numpy as np
 import datasets
 import nearhull as nh
 from datasets import Array, Split
-from nearhull._baselines import CosineClassMean, baselines
+from nearhull.comparison.baselines import CosineClassMean, baselines
 from nearhull.images import CNNFeatures, FineTunedCNN, PixelFeatures, load_image_sets
 from scoring import accuracies, scored, spread
 from timing import DOCS, table

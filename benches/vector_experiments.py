@@ -17,7 +17,7 @@ from sklearn.metrics import (
 import datasets
 import nearhull as nh
 from datasets import Array, Split
-from nearhull._baselines import baselines
+from nearhull.comparison.baselines import baselines
 from scoring import scored, spread
 from timing import DOCS, duration, table
 

@@ -158,6 +158,12 @@ def check_hull_pair(samples, queries):
         assert_same_distance(found, expected, samples, longest)
 
 
+def ball_of(model):
+    """The centre and the radius of the first class of a `NearestHypersphere`."""
+    fitted = model.index_.store.segments[0].fitted
+    return fitted["frame"][0][0], fitted["radius"][0][0]
+
+
 def check_ball(samples):
     """The ball holds the samples, and none that is smaller by 1e-9 can.
 
@@ -165,10 +171,10 @@ def check_ball(samples):
     duality every ball around them has a squared radius of at least `r**2 - e**2`.
     """
     model = nearhull.NearestHypersphere().fit(samples, np.zeros(len(samples)))
-    ball = model.gallery_.entries[0].model
-    offsets, radius = samples - ball["origin"], ball["radius"]
+    centre, radius = ball_of(model)
+    offsets = samples - centre
     # The centre is rounded at its own size.
-    rounding = 4 * EPSILON * np.linalg.norm(ball["origin"])
+    rounding = 4 * EPSILON * np.linalg.norm(centre)
     assert _lengths(offsets).max() <= (1 + 1e-9) * radius
     surface = offsets[_lengths(offsets) >= (1 - 9e-10) * radius - rounding]
     assert distance_from_origin(surface) <= 1e-5 * radius + rounding

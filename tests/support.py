@@ -11,8 +11,7 @@ import pytest
 
 from datasets import Split
 from nearhull import NearestPolyhedralRegion
-from nearhull._compare import classifiers
-from nearhull.mutual.base import SetClassifier
+from nearhull.comparison.cross_validation import classifiers
 
 ROOT = Path(__file__).parents[1]
 FEATURES = 24
@@ -29,11 +28,11 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's for
 
 
 def takes_sets(model):
-    return isinstance(model, SetClassifier)
+    return not model._kind.takes_vectors
 
 
 def is_angular(model):
-    return takes_sets(model) and model._is_angular
+    return model._kind.is_angular
 
 
 def tolerance(model):

@@ -132,7 +132,7 @@ def test_mutual_convex_cone():
 def test_constrained_mutual_convex_cone(count, ridge):
     split = sets(queries=1)
     model = nearhull.ConstrainedMutualConvexCone(3, 2, n_discriminants=count, ridge=ridge)
-    found = model.fit(split.X, split.y).gallery_.shared["projection"]
+    found = model.fit(split.X, split.y).index_.shared["projection"]
     cones = nearhull.cone_generators(pooled(split), 3)
     # Each of three levels has three independent gaps among four classes.
     space = plain.discriminant_space(cones, 9 if count == "auto" else count, ridge)
@@ -177,7 +177,7 @@ def test_landmarks_approximate_the_whole_class_in_any_order(kind, rng, monkeypat
     exact = model.fit(X, y).distances(queries)
     monkeypatch.setattr(kernels, "LANDMARKS", 100)
     found = model.fit(X, y).distances(queries)
-    assert len(model.gallery_.shared["support"]) == 300
+    assert len(model.index_.shared["support"]) == 300
     assert_close(found, exact, 1e-3)
     assert_close(model.fit(X[:, ::-1], y).distances(queries), found, 1e-6)
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearhull
-from nearhull import _base
+from nearhull.gallery import index
 from support import (
     MODELS,
     VECTOR_MODELS,
@@ -94,7 +94,7 @@ def test_fit_copies_its_samples_and_forgets_earlier_ones(model, data):
 
 def test_float32_samples_are_kept_so(model, data):
     model.fit(mapped(np.float32, data.X), data.y)
-    assert {entry.samples.dtype for entry in model.gallery_.entries} == {np.dtype(np.float32)}
+    assert model.index_.store.rows().samples.dtype == np.float32
 
 
 def test_a_changed_model_parameter_needs_a_new_fit():
@@ -156,7 +156,7 @@ def test_the_nearest_sample_settles_a_tie_outside_the_classes(names):
 
 def test_queries_go_through_in_blocks(model, data, monkeypatch):
     expected = model.fit(data.X, data.y).explain(data.queries)
-    monkeypatch.setattr(_base, "_BLOCK_ENTRIES", 5 * 24)
+    monkeypatch.setattr(index, "_BLOCK_ENTRIES", 5 * 24)
     np.testing.assert_array_equal(model.predict(data.queries), data.truth)
     for found, answer in zip(model.explain(data.queries), expected, strict=True):
         assert found.distance == pytest.approx(answer.distance, rel=1e-6)

@@ -6,8 +6,8 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.neighbors import NearestCentroid
 
 from nearhull import Comparison, NearestConvexHull, compare
-from nearhull._baselines import ClassMean, baselines
-from nearhull._compare import Score, classifiers
+from nearhull.comparison.baselines import ClassMean, baselines
+from nearhull.comparison.cross_validation import Score, classifiers
 from support import sets, vectors
 
 

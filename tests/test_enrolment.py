@@ -31,11 +31,16 @@ def test_forgetting_down_to_one_class_and_enrolling_again(model, data):
     assert_as_fresh(model.enroll(chosen(X, y < 3), y[y < 3]), X, y, queries)
 
 
-def test_untouched_classes_are_not_fitted_again(model, data):
-    before = model.fit(data.X, data.y).gallery_.entries
-    after = model.enroll(data.queries[:1], [2]).gallery_.entries
-    assert [old is new for old, new in zip(before, after, strict=True)] == [True, True, False, True]
-    assert model.forget(0).gallery_.entries == after[1:]
+def test_an_edit_shares_the_segments_that_it_does_not_touch(rng):
+    model = NearestConvexHull().fit(rng.random((3000, 4)), np.arange(3000) // 10)
+    for edit in [
+        lambda: model.enroll(rng.random((3, 4)), [150] * 3),
+        lambda: model.forget(200),
+        lambda: model.remove(0),
+        lambda: model.relabel({299: 400}),
+    ]:
+        before = set(model.index_.store.segments)
+        assert len(before - set(edit().index_.store.segments)) == 1 < len(before)
 
 
 def test_a_failed_call_changes_nothing(model, data):
@@ -70,6 +75,7 @@ def test_float64_samples_join_float32_ones_unrounded():
 
 def test_a_forgotten_class_leaves_no_sample():
     X, y, _, _ = vectors()
-    gallery = NearestConvexHull().fit(X, y).forget(1).gallery_
-    kept = np.vstack([entry.samples for entry in gallery.entries])
+    [segment] = NearestConvexHull().fit(X, y).forget(1).index_.store.segments
+    kept = segment.samples.values
+    assert kept.base is None
     assert len(kept) == 36 and not np.isin(X[y == 1], kept).any()

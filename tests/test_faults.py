@@ -14,7 +14,8 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import nearhull
-from nearhull import NearestConvexHull, NearestPolyhedralRegion, _job
+from nearhull import NearestConvexHull, NearestPolyhedralRegion
+from nearhull.support.job import ACTIVE_SET, core_call
 from support import (
     calling,
     cap_memory,
@@ -110,7 +111,7 @@ def test_a_forked_child_predicts_after_its_parent_used_threads():
 
 def predict_in_joblib_workers():
     def work(model):
-        return model.distances(queries), _job.core_call(*_job.ACTIVE_SET, None).threads
+        return model.distances(queries), core_call(ACTIVE_SET, None).threads
 
     os.environ.pop("OMP_NUM_THREADS", None)
     X, y, queries, _ = vectors(each=100, queries=50, features=200)

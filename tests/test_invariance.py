@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 
 import nearhull
-from nearhull import _job
+from nearhull.support import job
 from support import (
     assert_close,
     chosen,
@@ -21,8 +21,8 @@ from support import (
 
 def test_threads_change_no_bit(model, monkeypatch):
     # Small work would stay on the calling thread.
-    monkeypatch.setattr(_job, "_PARALLEL_WORK", 0)
-    monkeypatch.setattr(_job, "_PARALLEL_TASK", 0)
+    monkeypatch.setattr(job, "_PARALLEL_WORK", 0)
+    monkeypatch.setattr(job, "_PARALLEL_TASK", 0)
     if takes_sets(model):
         X, y, queries, _ = sets(4, 3, 9, frames=(20, 30), features=300)
     else:

@@ -186,4 +186,4 @@ def test_several_classes_are_forgotten_at_once_or_not_at_all(model, data):
 
 def test_float16_samples_are_kept_in_float32(model, data):
     model.fit(mapped(np.float16, data.X), data.y)
-    assert {entry.samples.dtype for entry in model.gallery_.entries} == {np.dtype(np.float32)}
+    assert model.index_.store.rows().samples.dtype == np.float32

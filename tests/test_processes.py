@@ -8,7 +8,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import nearhull
-from nearhull import _blas, _job
+from nearhull.support import blas
+from nearhull.support.job import Job
 from support import calling, python, vectors
 
 
@@ -22,7 +23,7 @@ def overlap_two_calls(probe):
     found = []
 
     def first():
-        with _job.Job(1):
+        with Job(1):
             steps[0].set()
             steps[1].wait()
         steps[2].set()
@@ -31,7 +32,7 @@ def overlap_two_calls(probe):
 
     def second():
         steps[0].wait()
-        with _job.Job(1):
+        with Job(1):
             steps[1].set()
             steps[2].wait()
             found.append(probe())
@@ -76,10 +77,10 @@ class PerThreadBlas(threading.local):
 
 def test_a_limit_of_one_thread_is_set_in_every_caller_and_worker(monkeypatch):
     library = PerThreadBlas()
-    monkeypatch.setattr(_blas, "_libraries", lambda: [library])
+    monkeypatch.setattr(blas, "_libraries", lambda: [library])
     assert overlap_two_calls(library.get_num_threads) == [1, 8]
-    with _job.Job(2) as job:
-        assert job.map(lambda _: library.get_num_threads(), range(4), np.inf) == [1] * 4
+    with Job(2) as job:
+        assert job.map(lambda _: library.get_num_threads(), range(4), work=np.inf) == [1] * 4
     assert library.get_num_threads() == 8
 
 

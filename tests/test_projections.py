@@ -10,7 +10,7 @@ import nearhull
 import oracles
 from formulations import hull_distance
 from nearhull import NearestConvexCone, NearestConvexHull, nnls, project_cone, project_hull
-from nearhull.nearest import polytopes
+from nearhull.support.job import observed
 from support import assert_close, sets, vectors
 
 # Samples, features and queries. A Gram matrix needs enough queries and features to pay.
@@ -42,17 +42,16 @@ def test_each_path_is_optimal(shape, rng):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("has_gram", [True, False])
 @pytest.mark.parametrize("kind", [NearestConvexHull, NearestConvexCone])
-def test_large_classes_are_optimal_whatever_the_budget(kind, has_gram, dtype, rng, monkeypatch):
-    if not has_gram:
-        monkeypatch.setattr(polytopes, "_GRAM_BYTES", 0)
+def test_large_classes_are_optimal_whatever_the_budget(kind, has_gram, dtype, rng):
     samples, queries = np.split(rng.random((230, 40)).astype(dtype), [200])
-    model = kind().fit(samples, np.zeros(200))
-    assert model.gallery_.entries[0].model["keeps_gram"] == has_gram
+    with observed(gram=has_gram):
+        model = kind().fit(samples, np.zeros(200))
     weights = np.zeros((30, 200))
     for row, answer in zip(weights, model.explain(queries), strict=True):
         row[answer.sample_ids] = answer.weights
     distances = model.distances(queries)[:, 0]
-    oracles.assert_optimal_projection(samples, queries, distances, weights, model._is_hull)
+    is_hull = kind is NearestConvexHull
+    oracles.assert_optimal_projection(samples, queries, distances, weights, is_hull)
 
 
 def test_nnls_agrees_with_scipy(rng):
@@ -79,11 +78,11 @@ def test_the_ball_holds_its_samples_and_none_smaller_can():
         rng = np.random.default_rng(seed)
         samples = oracles.awkward_rows(rng, rng.choice([2, 8, 40, 200]), rng.integers(1, 20))
         model = nearhull.NearestHypersphere().fit(samples, np.zeros(len(samples)))
-        ball = model.gallery_.entries[0].model
-        if ball["radius"] == 0:
-            assert (samples == ball["origin"]).all()
+        centre, radius = oracles.ball_of(model)
+        if radius == 0:
+            assert (samples == centre).all()
             continue
-        offsets = (samples - ball["origin"]) / ball["radius"]
+        offsets = (samples - centre) / radius
         lengths = np.linalg.norm(offsets, axis=1)
         assert lengths.max() <= 1 + 1e-9
         # The ball is the smallest just if its centre is in the hull of the samples on its surface.

@@ -25,7 +25,7 @@ from nearhull import (
     OrthogonalMutualSubspace,
     RejectUnknown,
 )
-from nearhull._baselines import CosineClassMean
+from nearhull.comparison.baselines import CosineClassMean
 
 pytestmark = pytest.mark.skipif(
     datasets.path_of("usps.npz") is None, reason="NEARHULL_DATA does not name the real data"

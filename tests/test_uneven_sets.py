@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import formulations as plain
 import nearhull
-from nearhull.geometry import kernels
+from nearhull.spaces import kernel_span
 from oracles import unit
 from support import assert_close, sampler
 
@@ -103,7 +103,7 @@ def test_affine_hulls_of_many_dimensions_leave_the_query_room(rng):
     "kind", [nearhull.ConstrainedMutualSubspace, nearhull.OrthogonalMutualSubspace]
 )
 def test_the_kernel_space_of_many_classes_is_bounded(kind, monkeypatch):
-    monkeypatch.setattr(kernels, "LARGEST_SPACE", 120)
+    monkeypatch.setattr(kernel_span, "LARGEST_SPAN", 120)
     sides = []
     eigh = np.linalg.eigh
     monkeypatch.setattr(np.linalg, "eigh", lambda matrix: sides.append(len(matrix)) or eigh(matrix))
@@ -123,7 +123,7 @@ def test_explaining_a_long_track_models_no_frame_on_its_own(set_model, monkeypat
         return function(*arguments)
 
     core = nearhull._core
-    for module, name in [(np.linalg, "eigh"), (core, "cone_generators"), (core, "hull_distances")]:
+    for module, name in [(np.linalg, "eigh"), (core, "cone_generators")]:
         monkeypatch.setattr(module, name, partial(counted, getattr(module, name)))
     [answer] = set_model.explain([draw(1, 1000)])
     assert len(answer.frame_distances) == 1000 and sum(calls) < 30

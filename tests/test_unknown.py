@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 from nearhull import MutualConvexCone, MutualSubspace, NearestConvexHull, RejectUnknown
-from nearhull.unknown.conformal import conformal_quantile
+from nearhull.calibration.conformal import conformal_quantile
 from support import chosen, data_for, sampler, sets, vectors
 
 RATE = 0.1
@@ -53,7 +53,7 @@ def test_every_classifier_rejects_strangers_and_accepts_its_own(model):
     answers = rejecting.explain(queries)
     assert [answer.label for answer in answers] == predicted.tolist()
     assert [answer.nearest for answer in answers] == rejecting.distances(queries).argmin(1).tolist()
-    assert not hasattr(model, "gallery_")
+    assert not hasattr(model, "index_")
 
 
 @pytest.mark.parametrize(("count", "rank"), [(9, 9), (19, 18), (24, 23), (99, 90)])

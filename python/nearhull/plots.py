@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import as_count, as_rows
-from ._baselines import baselines
-from ._compare import Comparison
-from ._explanation import Explanation
-from ._extras import require
-from ._labels import as_labels
+from .comparison import Comparison
+from .comparison.baselines import baselines
+from .gallery.explanation import Explanation
 from .images._decoding import decode
+from .support.arrays import as_count, as_rows
+from .support.extras import require
+from .support.labels import as_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -53,7 +53,7 @@ def round_trip():
             arrays.append(array)
             return {"array": f"arr_{len(arrays) - 1}"}
 
-        header = json.dumps(estimator._export(), default=put, allow_nan=False)
+        header = json.dumps(estimator.__nearhull_state__(), default=put, allow_nan=False)
         buffer = io.BytesIO()
         np.savez(buffer, *arrays)
         buffer.seek(0)
@@ -62,7 +62,7 @@ def round_trip():
                 header, object_hook=lambda d: saved[d["array"]] if "array" in d else d
             )
         fresh = type(estimator)(**estimator.get_params())
-        fresh._restore(state)
+        fresh.__nearhull_restore__(state)
         return fresh
 
     return rebuild

@@ -36,7 +36,7 @@ def fitted(images):
 
 @pytest.fixture(scope="module")
 def exported(fitted):
-    return fitted._export()["backbone"]
+    return fitted.__nearhull_state__()["backbone"]
 
 
 def test_features_equal_timms_own(fitted, images, timm_features, tmp_path):
@@ -171,7 +171,7 @@ def test_transform_needs_fit(images):
 def test_saved_state_may_name_only_a_built_in_architecture(exported, monkeypatch, architecture):
     monkeypatch.delattr(timm, "create_model")
     with pytest.raises(ValueError, match="not built into timm"):
-        CNNFeatures()._restore({"backbone": {**exported, "architecture": architecture}})
+        CNNFeatures().__nearhull_restore__({"backbone": {**exported, "architecture": architecture}})
 
 
 @pytest.mark.parametrize(
@@ -181,13 +181,13 @@ def test_saved_state_may_name_only_a_built_in_architecture(exported, monkeypatch
 def test_saved_preprocessing_is_checked(exported, change):
     state = {**exported, "preprocessing": exported["preprocessing"] | change}
     with pytest.raises(ValueError, match="preprocessing is invalid"):
-        CNNFeatures()._restore({"backbone": state})
+        CNNFeatures().__nearhull_restore__({"backbone": state})
 
 
 def test_saved_weights_must_be_complete(exported):
     weights = dict(list(exported["weights"].items())[1:])
     with pytest.raises(ValueError, match="do not fit"):
-        CNNFeatures()._restore({"backbone": {**exported, "weights": weights}})
+        CNNFeatures().__nearhull_restore__({"backbone": {**exported, "weights": weights}})
 
 
 @pytest.mark.parametrize("pool", ["avg", "max"])
@@ -205,4 +205,4 @@ def test_a_model_folder_is_saved_only_if_it_can_be_rebuilt(images, tmp_path, rou
         np.testing.assert_array_equal(round_trip(model).transform(images), model.transform(images))
     else:
         with pytest.raises(ValueError, match="cannot be saved"):
-            model._export()
+            model.__nearhull_state__()

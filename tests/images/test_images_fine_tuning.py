@@ -125,7 +125,7 @@ def test_pickle_and_export(head, tuned, stripes, round_trip):
 
 def test_a_saved_head_must_fit_its_classes(head):
     with pytest.raises(ValueError, match="saved head"):
-        network()._restore(head._export() | {"classes": np.arange(3)})
+        network().__nearhull_restore__(head.__nearhull_state__() | {"classes": np.arange(3)})
 
 
 @pytest.mark.parametrize(

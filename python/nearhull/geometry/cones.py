@@ -1,24 +1,26 @@
-"""The cone of a set, the angles between cones, and the space that tells cones apart."""
+"""The cone of a set, and the angles between cones."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arrays import Doubles, Floats, as_count, as_rows, as_sets, require_directions, unit_rows
-from .._job import ACTIVE_SET, ANGLES, FACTORISATION, GAPS, Job, Stopping
-from .subspaces import principal_axes
-
-# The within-class scatter is zero when every class is one ray.
-_LEAST_RIDGE = 1e-6
-# Gaps this small, beside unit rays, are the error of the search for them.
-_NEGLIGIBLE_GAP = 1e-6
+from ..support.arrays import (
+    Doubles,
+    Floats,
+    as_count,
+    as_rows,
+    as_sets,
+    require_directions,
+    unit_rows,
+)
+from ..support.job import ANGLES, FACTORISATION, Job, Stopping
+from .projections import project
 
 
 def cone_generators(
-    sets: Any,
+    sets: ArrayLike | Sequence[ArrayLike],
     n_components: int,
     *,
     tol: float = FACTORISATION.tol,
@@ -34,23 +36,32 @@ def cone_generators(
     Parameters
     ----------
     sets : sequence of array-like of shape (n_samples, n_features), or a 3-D array
+        The sets may have any lengths.
     n_components : int
-        A set gets fewer generators if it cannot support as many.
-    tol, max_iter, n_jobs, progress
-        As in `NMF`.
+        The generators of each cone. A set gets fewer if it cannot support as many.
+    tol : float, default=3e-5
+        A factorisation ends when an iteration changes its error by less than this share.
+    max_iter : int, default=2000
+        The most iterations of one factorisation.
+    n_jobs : int, default=None
+        The number of threads. By default all cores, or ``OMP_NUM_THREADS``.
+    progress : bool, default=False
+        Show a progress bar.
 
     Returns
     -------
-    list of ndarray of shape (n_generators, n_features), with rows of unit length
+    generators : list of ndarray of shape (n_generators, n_features)
+        One array for each set, with rows of unit length.
 
     Examples
     --------
     >>> cone_generators([[[3, 4], [6, 8]]], 2)[0].round(6)
     array([[0.6, 0.8]])
     """
-    count, valid = as_count(n_components, "n_components"), as_sets(sets, "sets")
+    count = as_count(n_components, "n_components")
+    valid = as_sets(sets, "sets")
     require_directions(valid, "sets")
-    with Job(n_jobs, progress, len(valid), "set") as job:
+    with Job(n_jobs, progress=progress, total=len(valid), unit="set", uses_blas=False) as job:
         call = job.call(Stopping(tol, max_iter), counted=True)
         return widened(_core.cone_generators(call, valid, [count] * len(valid)))
 
@@ -67,15 +78,13 @@ def signed_halves(frames: Floats) -> Doubles:
     return np.hstack([directions, -directions]).clip(0) if directions.min() < 0 else directions
 
 
-def ray_sines(cones: Sequence[Doubles], rays: Doubles, job: Job) -> Doubles:
-    """The squared sine of the angle between each ray (a row) and each cone (a column)."""
-    directions, *cones = widened([unit_rows(rays), *cones])
-    call = job.call(ACTIVE_SET)
-    models = _core.prepare(call, cones, [True] * len(cones), False)
-    distances = np.empty((len(rays), len(cones)))
-    _core.distances(call, models, directions, False, distances)
-    distances[~directions.any(axis=1)] = 1.0
-    return distances**2
+def ray_sines(generators: Doubles, rays: Doubles, job: Job) -> Doubles:
+    """The squared sine of the angle between each ray and a cone. Zero is at a right angle."""
+    if len(generators) == 0:
+        return np.ones(len(rays))
+    directions, generators = widened([unit_rows(rays), generators])
+    distances = project(_core.Shape.cone(), generators, directions, job.call()).distance
+    return np.where(directions.any(axis=1), distances**2, 1.0)
 
 
 def cone_angles(
@@ -91,14 +100,15 @@ def cone_angles(
     ----------
     A, B : array-like of shape (n_generators, n_features)
         Generators of any sign and length. Zero rows are ignored.
-    tol : float
+    tol : float, default=1e-9
         A search ends when a step changes its ray's cosine with no generator by more than this.
-    max_iter : int
+    max_iter : int, default=100_000
         The most steps of one search.
 
     Returns
     -------
-    ndarray with as many angles as the smaller cone has generators
+    angles : ndarray of shape (n_angles,)
+        As many as the smaller cone has generators.
 
     Examples
     --------
@@ -110,27 +120,6 @@ def cone_angles(
     for name, generators in (("A", first), ("B", second)):
         if not generators.any():
             raise ValueError(f"{name} is empty or all zeros, so it has no direction")
-    with Job(None) as job:
+    with Job(None, uses_blas=False) as job:
         call = job.call(Stopping(tol, max_iter))
         return _core.cone_angles(call, _core.span_cones(call, [first])[0], second)
-
-
-def discriminant_space(
-    cones: Sequence[Doubles], count: int | None, ridge: float, job: Job
-) -> Doubles:
-    """The leading solutions of ``S_b v = gamma S_w v`` (Eq. 11) as rows, normalised to `S_w`.
-
-    `S_w` is singular, so it gets `ridge` times its mean eigenvalue in the generators' span. By
-    default every direction that has a gap is kept; there are none if the cones coincide.
-    """
-    cones = widened(cones)
-    span = principal_axes(np.vstack(cones))[0]
-    local = [cone @ span.T for cone in cones]
-    gaps = _core.gap_vectors(job.call(GAPS), local)
-    spread = np.vstack([cone - cone.mean(axis=0) for cone in local])
-    scatters, axes = np.linalg.eigh(spread.T @ spread)
-    whitening = axes / np.sqrt(scatters.clip(0) + max(ridge * scatters.mean(), _LEAST_RIDGE))
-    noise = _NEGLIGIBLE_GAP * np.abs(whitening).max()
-    directions = principal_axes(gaps @ whitening, count, noise)[0]
-    space: Doubles = directions @ whitening.T @ span
-    return space

@@ -4,28 +4,30 @@ Samples have unit length here. No kernel matrix is larger than a fixed block.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Doubles, squared_lengths
-from .._job import blocks
-from .subspaces import kept_count
+from ..support.arrays import Doubles, squared_lengths
+from ..support.job import blocks
+from .subspaces import Dimension, kept_count
 
 # A larger set is expressed by this many of its samples (Nystrom's method), but fitted to all.
 LANDMARKS = 2048
-# The constrained and orthogonal methods work in a space of at most this many dimensions.
-LARGEST_SPACE = 1536
 # Eigenvalues of a kernel matrix that are this small beside the largest are noise.
 _NEGLIGIBLE = 1e-10
 _BLOCK_ROWS = 1024
 
 
-class KernelBasis(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class KernelBasis:
     """Orthonormal vectors, each a row of `coefficients` over the images of `support`."""
 
     support: Doubles
     coefficients: Doubles
+
+    def __len__(self) -> int:
+        return len(self.coefficients)
 
 
 def automatic_gamma(classes: Sequence[Doubles]) -> float:
@@ -43,7 +45,7 @@ def _kernel(left: Doubles, right: Doubles, gamma: float) -> Doubles:
     return np.exp(exponents.clip(None, 0, out=exponents), out=exponents)
 
 
-def leading_eigenpairs(gram: Doubles, dimension: int | float | None) -> tuple[Doubles, Doubles]:
+def leading_eigenpairs(gram: Doubles, dimension: Dimension) -> tuple[Doubles, Doubles]:
     """The largest eigenvalues of a kernel matrix, and their vectors as rows."""
     values, vectors = np.linalg.eigh(gram)
     values = values[values > _NEGLIGIBLE * values[-1]][::-1]
@@ -53,7 +55,7 @@ def leading_eigenpairs(gram: Doubles, dimension: int | float | None) -> tuple[Do
 
 def coordinates(basis: KernelBasis, rows: Doubles, gamma: float) -> Doubles:
     """The inner product of each row's image with each vector of `basis`."""
-    parts = (rows[block.start : block.stop] for block in blocks(len(rows), _BLOCK_ROWS))
+    parts = (rows[block] for block in blocks(len(rows), _BLOCK_ROWS))
     return np.vstack([_kernel(part, basis.support, gamma) @ basis.coefficients.T for part in parts])
 
 
@@ -63,14 +65,14 @@ def _spread_out(rows: Doubles, count: int) -> Doubles:
     return rows[ranking[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(np.intp)]]
 
 
-def landmark_basis(bases: Sequence[KernelBasis], gamma: float) -> KernelBasis:
-    """A basis of the span of `LARGEST_SPACE` samples, which the classes of `bases` give alike."""
-    share = -(-LARGEST_SPACE // len(bases))
+def landmark_basis(bases: Sequence[KernelBasis], count: int, gamma: float) -> KernelBasis:
+    """A basis of the span of `count` samples, which the classes of `bases` give alike."""
+    share = -(-count // len(bases))
     pooled = np.vstack([_spread_out(basis.support, share) for basis in bases])
-    return kernel_basis(_spread_out(pooled, LARGEST_SPACE), None, gamma)
+    return kernel_basis(_spread_out(pooled, count), None, gamma)
 
 
-def kernel_basis(rows: Doubles, dimension: int | float | None, gamma: float) -> KernelBasis:
+def kernel_basis(rows: Doubles, dimension: Dimension, gamma: float) -> KernelBasis:
     """Uncentred kernel PCA of `rows`."""
     if len(rows) <= LANDMARKS:
         values, vectors = leading_eigenpairs(_kernel(rows, rows, gamma), dimension)
@@ -78,11 +80,12 @@ def kernel_basis(rows: Doubles, dimension: int | float | None, gamma: float) -> 
     span = kernel_basis(_spread_out(rows, LANDMARKS), None, gamma)
     scatter = np.zeros((len(span.coefficients),) * 2)
     for block in blocks(len(rows), _BLOCK_ROWS):
-        part = coordinates(span, rows[block.start : block.stop], gamma)
+        part = coordinates(span, rows[block], gamma)
         scatter += part.T @ part
     return KernelBasis(span.support, leading_eigenpairs(scatter, dimension)[1] @ span.coefficients)
 
 
-def overlap(first: KernelBasis, second: KernelBasis, gamma: float) -> Doubles:
-    """The inner product of each vector of `first` with each of `second`."""
-    return first.coefficients @ coordinates(second, first.support, gamma)
+def overlap(basis: KernelBasis, others: Sequence[KernelBasis], gamma: float) -> Doubles:
+    """The inner product of each vector of `basis` (a row) with each vector of the `others`."""
+    products = [coordinates(other, basis.support, gamma) for other in others]
+    return basis.coefficients @ np.hstack(products)

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from .. import _core
-from .._arrays import Doubles, Floats, as_floats, as_rows
-from .._job import ACTIVE_SET, Job, Stopping, core_call, warn_of_early_stops
+from ..support.arrays import Doubles, Floats, as_floats, as_rows
+from ..support.job import ACTIVE_SET, Job, Stopping, core_call, warn_of_early_stops
 
 
 class Projection(NamedTuple):
@@ -59,12 +59,12 @@ def nnls(
     A : array-like of shape (m, n)
         Its columns may be dependent, repeated or zero.
     b : array-like of shape (m,) or (m, k)
-    tol : float
+    tol : float, default=1e-10
         The largest cosine left between the residual and a column of `A`.
-    max_iter : int
-        The most columns that may enter the solution of one right side.
-    n_jobs : int, optional
-        Threads. By default all cores, or ``OMP_NUM_THREADS``.
+    max_iter : int, default=100_000
+        The most active-set iterations for one right side.
+    n_jobs : int, default=None
+        The number of threads. By default all cores, or ``OMP_NUM_THREADS``.
 
     Returns
     -------
@@ -76,12 +76,13 @@ def nnls(
     >>> nnls([[1, 0], [0, 1]], [2, -1])
     (array([2., 0.]), 1.0)
     """
-    matrix, sides = as_floats(A, "A"), as_floats(b, "b")
+    matrix = as_floats(A, "A")
+    sides = as_floats(b, "b")
     if matrix.ndim != 2 or not 1 <= sides.ndim <= 2:
         raise ValueError(
             f"A must be 2-D and b 1-D or 2-D, but they have shapes {matrix.shape} and {sides.shape}"
         )
-    call = core_call(tol, max_iter, n_jobs)
+    call = core_call((tol, max_iter), n_jobs)
     result = _core.nnls(call, matrix, sides, sides.ndim == 1)
     if call.stopped_early:
         warn_of_early_stops(call.stopped_early)
@@ -95,18 +96,21 @@ def _spanning(values: ArrayLike, name: str) -> Floats:
     return samples
 
 
-def _project(
-    samples: Floats, X: ArrayLike, hull: bool, stopping: Stopping, n_jobs: int | None
-) -> Projection:
-    queries = as_rows(X, "X", samples.shape[1])
-    keep_gram = _core.gram_pays(samples.shape[0], samples.shape[1], len(queries))
-    with Job(n_jobs) as job:
-        call = job.call(stopping)
-        [model] = _core.prepare(call, [samples], [keep_gram], hull)
-        distance, *arrays = _core.project(call, model, queries)
-    weights = csr_array(tuple(arrays), shape=(len(queries), len(samples)))
-    weights.sort_indices()
-    return Projection(distance, weights)
+def _one_class(
+    shape: _core.Shape, samples: Floats, n_queries: int, call: _core.Call
+) -> _core.Store:
+    gram_limit = _core.gram_limit(call, [len(samples)], *samples.shape, n_queries=n_queries)
+    classes = [(samples, np.array([0, len(samples)]))]
+    return _core.Store(_core.prepare(call, shape, classes, gram_limit, is_searched=False))
+
+
+def project(shape: _core.Shape, samples: Floats, queries: Floats, call: _core.Call) -> Projection:
+    """Project valid queries onto the cone or hull of valid samples."""
+    store = _one_class(shape, samples, len(queries), call)
+    distances, weights, members, offsets = store.project(call, queries, 0)
+    matrix = csr_array((weights, members, offsets), shape=(len(queries), len(samples)))
+    matrix.sort_indices()
+    return Projection(distances, matrix)
 
 
 def project_cone(
@@ -123,8 +127,19 @@ def project_cone(
     ----------
     generators : array-like of shape (n_generators, n_features)
     X : array-like of shape (n_queries, n_features)
-    tol, max_iter, n_jobs
-        As in `nnls`. A distance below `tol` of the query's length is exactly 0.
+    tol : float, default=1e-10
+        The relative error of the optimality conditions. A distance below this share of the query's
+        length is exactly 0.
+    max_iter : int, default=100_000
+        The most active-set iterations for one query.
+    n_jobs : int, default=None
+        The number of threads. By default all cores, or ``OMP_NUM_THREADS``.
+
+    Returns
+    -------
+    distance : ndarray of shape (n_queries,)
+    weights : scipy.sparse.csr_array of shape (n_queries, n_generators)
+        The nearest points are ``weights @ generators``.
 
     Examples
     --------
@@ -132,7 +147,10 @@ def project_cone(
     >>> distance, weights.toarray()
     (array([2.]), array([[3., 0.]]))
     """
-    return _project(_spanning(generators, "generators"), X, False, Stopping(tol, max_iter), n_jobs)
+    rows = _spanning(generators, "generators")
+    queries = as_rows(X, "X", rows.shape[1])
+    with Job(n_jobs, uses_blas=False) as job:
+        return project(_core.Shape.cone(), rows, queries, job.call(Stopping(tol, max_iter)))
 
 
 def project_hull(
@@ -149,8 +167,19 @@ def project_hull(
     ----------
     samples : array-like of shape (n_samples, n_features)
     X : array-like of shape (n_queries, n_features)
-    tol, max_iter, n_jobs
-        As in `nnls`. A distance below `tol` of the data's size is exactly 0.
+    tol : float, default=1e-10
+        The relative error of the optimality conditions. A distance below this share of the data's
+        size is exactly 0.
+    max_iter : int, default=100_000
+        The most active-set iterations for one query.
+    n_jobs : int, default=None
+        The number of threads. By default all cores, or ``OMP_NUM_THREADS``.
+
+    Returns
+    -------
+    distance : ndarray of shape (n_queries,)
+    weights : scipy.sparse.csr_array of shape (n_queries, n_samples)
+        The nearest points are ``weights @ samples``.
 
     Examples
     --------
@@ -158,7 +187,10 @@ def project_hull(
     >>> distance, weights.toarray()
     (array([3.]), array([[0.75, 0.25]]))
     """
-    return _project(_spanning(samples, "samples"), X, True, Stopping(tol, max_iter), n_jobs)
+    rows = _spanning(samples, "samples")
+    queries = as_rows(X, "X", rows.shape[1])
+    with Job(n_jobs, uses_blas=False) as job:
+        return project(_core.Shape.hull(), rows, queries, job.call(Stopping(tol, max_iter)))
 
 
 def polyhedral_separator(samples: ArrayLike, x: ArrayLike, extended: bool = False) -> Separator:
@@ -171,23 +203,33 @@ def polyhedral_separator(samples: ArrayLike, x: ArrayLike, extended: bool = Fals
     ----------
     samples : array-like of shape (n_samples, n_features)
     x : array-like of shape (n_features,)
-    extended : bool
+    extended : bool, default=False
         Lift by each coordinate's modulus (EPCCR), not by their sum (PCCR).
+
+    Returns
+    -------
+    w : ndarray of shape (n_features,)
+    gamma : float, or ndarray of shape (n_features,) if `extended`
+    b : float
+        With ``s`` the mean of the samples, ``w @ (x - s) + gamma @ lift(x - s) - b`` is at most 0
+        on every sample.
+    distance : float
+        The value of that function at the query.
 
     Examples
     --------
     >>> polyhedral_separator([[-1, 0], [1, 0]], [0, 3]).distance
     5.0
     """
-    rows, query = _spanning(samples, "samples"), as_floats(x, "x")
+    rows = _spanning(samples, "samples")
+    query = as_floats(x, "x")
     if query.ndim != 1:
         raise ValueError(f"x must be one vector, but has shape {query.shape}")
     features = rows.shape[1]
-    vertex = rows.mean(axis=0, dtype=np.float64, keepdims=True)
     queries = as_rows(query[None], "x", features)
-    with Job(None) as job:
-        call = job.call(ACTIVE_SET)
-        [model] = _core.prepare(call, [rows], [False], True, (vertex, bool(extended), True))
-        slopes, offset, distance = _core.separator(call, model, queries)
+    shape = _core.Shape.region(extended=bool(extended), metric="l1")
+    with Job(None, uses_blas=False) as job:
+        call = job.call()
+        slopes, offset, distance = _one_class(shape, rows, 1, call).separator(call, queries)
     gamma = slopes[features:] if extended else float(slopes[features])
     return Separator(slopes[:features], gamma, offset, distance)

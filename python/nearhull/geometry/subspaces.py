@@ -1,15 +1,15 @@
 """Principal subspaces, and the canonical angles between subspaces."""
 
-from numbers import Integral, Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Doubles, Floats, as_count, as_rows, unit_rows
-from .._job import ACTIVE_SET
+from ..support.arrays import Doubles, Floats, as_rows, unit_rows
+from ..support.job import ACTIVE_SET
 
-Dimension: TypeAlias = Literal["auto"] | int | float | None
+# A count, a share of the energy, or `None` for full rank.
+Dimension: TypeAlias = int | float | None
 
 EPSILON = float(np.finfo(np.float64).eps)
 # Generously, what a few operations in float32 leave of an entry's size as error.
@@ -20,23 +20,14 @@ UNIT_NOISE = 1e-6
 TRUSTED_SQUARE = 1e-5
 
 
-def automatic_dimension(features: int) -> int:
-    """As large as a subspace can be before it begins to swallow other classes."""
-    return max(1, int(min(1.5 * np.sqrt(features), features / 2)))
+class PrincipalAxes(NamedTuple):
+    """Right singular vectors as rows, and their singular values, falling."""
+
+    axes: Doubles
+    values: Doubles
 
 
-def resolve_dimension(value: Dimension, name: str, automatic: int) -> int | float | None:
-    """A count, a share of the energy or `None`, from a user's parameter."""
-    if value is None:
-        return None
-    if isinstance(value, str) and value == "auto":
-        return automatic
-    if isinstance(value, Real) and not isinstance(value, Integral) and 0 < float(value) <= 1:
-        return float(value)
-    return as_count(value, name, ', "auto", an energy fraction in (0, 1] or None')
-
-
-def kept_count(squares: Doubles, dimension: int | float | None) -> int:
+def kept_count(squares: Doubles, dimension: Dimension) -> int:
     """How many of the falling `squares` of singular values `dimension` asks for."""
     if isinstance(dimension, float) and dimension < 1:
         return min(len(squares), 1 + int(np.sum(np.cumsum(squares) < dimension * squares.sum())))
@@ -44,21 +35,17 @@ def kept_count(squares: Doubles, dimension: int | float | None) -> int:
 
 
 def principal_axes(
-    rows: Doubles,
-    dimension: int | float | None = None,
-    noise: float = 0.0,
-    *,
-    unit_length: bool = False,
-) -> tuple[Doubles, Doubles]:
-    """The leading right singular vectors of `rows`, as rows, and their singular values.
+    rows: Doubles, dimension: Dimension = None, noise: float = 0.0, *, unit_length: bool = False
+) -> PrincipalAxes:
+    """The leading right singular vectors of `rows`.
 
     Directions whose singular value is below `noise` or rounding error are left out. With
     `unit_length`, each row counts as scaled to unit length.
     """
     count, features = rows.shape
     if min(count, features) == 0 or dimension == 0:
-        return np.empty((0, features)), np.empty(0)
-    scales: Doubles | float = 1.0
+        return PrincipalAxes(np.empty((0, features)), np.empty(0))
+    scales = np.ones(count)
     if count <= features:
         gram = rows @ rows.T
         if unit_length:
@@ -70,25 +57,28 @@ def principal_axes(
         gram = scaled.T @ scaled
     squares, vectors = np.linalg.eigh(gram)
     kept = kept_count(squares[::-1], dimension)
-    if squares[-kept] > max(TRUSTED_SQUARE * squares[-1], noise**2):
-        values, axes = np.sqrt(squares[: -kept - 1 : -1]), vectors.T[: -kept - 1 : -1]
-        if count <= features:
-            axes = (axes * scales / values[:, None]) @ rows
-            # Weak axes come out skew by 1e-11. Angles bear that, but a small distance does not.
-            if not unit_length:
-                axes = 1.5 * axes - 0.5 * (axes @ axes.T) @ axes
-            return axes, values
-        return axes.copy(), values
-    axes, values = _singular_axes(unit_rows(rows) if unit_length else rows, noise)
-    return axes[:kept].copy(), values[:kept]
+    if squares[-kept] <= max(TRUSTED_SQUARE * squares[-1], noise**2):
+        # The Gram matrix has lost the weakest axes, so they are taken from the slower SVD.
+        axes, values = _singular_axes(unit_rows(rows) if unit_length else rows, noise)
+        return PrincipalAxes(axes[:kept].copy(), values[:kept])
+
+    values = np.sqrt(squares[::-1][:kept])
+    leading = vectors.T[::-1][:kept]
+    if count > features:
+        return PrincipalAxes(leading.copy(), values)
+    axes = (leading * scales / values[:, None]) @ rows
+    # Weak axes come out skew by 1e-11. Angles bear that, but a small distance does not.
+    if not unit_length:
+        axes = 1.5 * axes - 0.5 * (axes @ axes.T) @ axes
+    return PrincipalAxes(axes, values)
 
 
-def _singular_axes(rows: Doubles, noise: float = 0.0) -> tuple[Doubles, Doubles]:
+def _singular_axes(rows: Doubles, noise: float = 0.0) -> PrincipalAxes:
     """All right singular vectors above `noise` and rounding error, to full precision."""
     # LAPACK takes the transpose as it lies in memory.
     axes, values, _ = np.linalg.svd(rows.T, full_matrices=False)
     is_real = values > max(noise, 4 * EPSILON * max(rows.shape) * values[0])
-    return axes.T[is_real], values[is_real]
+    return PrincipalAxes(axes.T[is_real], values[is_real])
 
 
 def _above_rounding(
@@ -122,19 +112,19 @@ def _was_rounded(samples: Floats) -> bool:
     return bool(np.any(samples != np.rint(samples)) or np.abs(samples).max() > 2**24)
 
 
-def span_axes(samples: Floats, dimension: int | float | None) -> Doubles:
+def span_axes(samples: Floats, dimension: Dimension) -> Doubles:
     """The leading directions of the span of `samples`."""
     rows = samples.astype(np.float64, copy=False)
     axes, values = principal_axes(rows, dimension)
     return _above_rounding(samples, rows, axes, values)
 
 
-def direction_axes(frames: Floats, dimension: int | float | None) -> Doubles:
+def direction_axes(frames: Floats, dimension: Dimension) -> Doubles:
     """The leading directions of the span of `frames`, each of which counts at unit length."""
     # The rounding errors of many frames add up in each direction.
     noise = UNIT_NOISE * max(1.0, np.sqrt(len(frames) / frames.shape[1]))
     doubles = frames.astype(np.float64, copy=False)
-    return principal_axes(doubles, dimension, noise, unit_length=True)[0]
+    return principal_axes(doubles, dimension, noise, unit_length=True).axes
 
 
 def zero_level(offset_length: Any, origin: Doubles) -> Any:
@@ -143,7 +133,7 @@ def zero_level(offset_length: Any, origin: Doubles) -> Any:
 
 
 def affine_frame(
-    samples: Floats, dimension: int | float | None, least_spread: float = 0.0
+    samples: Floats, dimension: Dimension, least_spread: float = 0.0
 ) -> tuple[Doubles, Doubles]:
     """The mean of `samples`, and the leading directions of their affine hull.
 
@@ -166,11 +156,13 @@ def canonical_angles(A: ArrayLike, B: ArrayLike) -> Doubles:
     Parameters
     ----------
     A, B : array-like of shape (n_vectors, n_features)
-        The rows need not be orthogonal or independent.
+        The rows need not be orthogonal or independent. Directions that are only the rounding of
+        float32 do not count.
 
     Returns
     -------
-    ndarray with as many angles as the smaller span has dimensions
+    angles : ndarray of shape (n_angles,)
+        As many as the smaller span has dimensions.
 
     Examples
     --------

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from .._arrays import as_count
-from .._extras import require
-from .._job import blocks
+from ..support.arrays import as_count
+from ..support.extras import require
+from ..support.job import blocks
 from ._checks import check_positive
 from ._devices import full_precision, memory_format
 from ._inputs import Images, Rows
@@ -92,7 +92,7 @@ class Backbone:
         torch = require("torch", "images")
         if batch_size is None:
             batch_size = _CPU_BATCH_SIZE if device.type == "cpu" else _GPU_BATCH_SIZE
-        batches = blocks(len(images), batch_size)
+        batches = [range(len(images))[block] for block in blocks(len(images), batch_size)]
         rows = np.empty((len(images), self.n_features), dtype=np.float32)
         self._move_to(device)
         with (

@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import as_count
+from ..support.arrays import as_count
 from ._backbone import Backbone
 from ._devices import choose_device
 from ._inputs import Images, Rows
@@ -110,9 +110,9 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
     def _batch_size(self) -> int | None:
         return None if self.batch_size is None else as_count(self.batch_size, "batch_size")
 
-    def _export(self) -> dict[str, Any]:
+    def __nearhull_state__(self) -> dict[str, Any]:
         check_is_fitted(self)
         return {"backbone": self.backbone_.export()}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def __nearhull_restore__(self, state: dict[str, Any]) -> None:
         self.backbone_ = Backbone.restore(state["backbone"])

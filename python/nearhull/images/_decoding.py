@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._extras import require
+from ..support.extras import require
 from ._levels import Picture, from_array, to_rgb, white_level
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from .._extras import require
+from ..support.extras import require
 
 # Channels-last is Pillow's layout, and the faster one for convolutions. It is kept off Apple's
 # MPS, which computes wrong gradients in it (https://github.com/pytorch/pytorch/issues/175189).

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import as_count, frozen
-from .._labels import accuracy, as_labels
+from ..support.arrays import as_count, frozen
+from ..support.labels import accuracy, as_labels
 from ._backbone import Backbone
 from ._checks import check_positive
 from ._devices import choose_device
@@ -253,7 +253,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         hidden += self.intercepts_[0]
         return np.maximum(hidden, 0, out=hidden)
 
-    def _export(self) -> dict[str, Any]:
+    def __nearhull_state__(self) -> dict[str, Any]:
         check_is_fitted(self)
         return {
             "classes": self.classes_,
@@ -263,7 +263,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             "loss_curve": self.loss_curve_,
         }
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def __nearhull_restore__(self, state: dict[str, Any]) -> None:
         classes = np.asarray(state["classes"])
         coefs = [np.asarray(array, dtype=np.float32) for array in state["coefs"]]
         intercepts = [np.asarray(array, dtype=np.float32) for array in state["intercepts"]]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from .._extras import require
+from ..support.extras import require
 from ._checks import check_bit_depth
 from ._decoding import decode, describe
 from ._levels import Picture

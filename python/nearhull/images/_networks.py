@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from .._extras import require
+from ..support.extras import require
 
 _MAX_SUGGESTIONS = 3
 

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from .._arrays import as_count
-from .._extras import require
+from ..support.arrays import as_count
+from ..support.extras import require
 from ._checks import check_flag
 from ._inputs import Images, Rows
 from ._levels import Picture
@@ -110,11 +110,11 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
                 bar.update()
         return images.grouping.split(rows)
 
-    def _export(self) -> dict[str, Any]:
+    def __nearhull_state__(self) -> dict[str, Any]:
         check_is_fitted(self)
         return {"size": list(self.size_)}
 
-    def _restore(self, state: dict[str, Any]) -> None:
+    def __nearhull_restore__(self, state: dict[str, Any]) -> None:
         self.size_ = _check_size(state["size"])
 
 

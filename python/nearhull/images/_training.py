@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from .._extras import require
+from ..support.extras import require
 from ._backbone import Backbone
 from ._devices import full_precision
 from ._inputs import Images, Rows

@@ -1,12 +1,18 @@
 """Models in files: arrays and a JSON header in one ``.npz``, with no pickle."""
 
-import json
 import os
-from typing import Any
 from zipfile import BadZipFile
 
-from .archive import NewerFormatError, read_archive, write_archive
-from .models import Decoder, Encoder
+from sklearn.base import BaseEstimator
+
+from . import version1, version2
+from .archive import Archive, write_archive
+from .classes import build, describe
+from .values import decode, encode
+
+# For each format version, what turns its description of a model into that of the newest.
+_UPGRADES = {1: version1.upgrade, 2: lambda saved: saved}
+VERSION = max(_UPGRADES)
 
 # What a damaged header or array can make the code that reads it raise.
 _DAMAGE = (
@@ -15,6 +21,7 @@ _DAMAGE = (
     BadZipFile,
     EOFError,
     LookupError,
+    OSError,
     RuntimeError,
     SyntaxError,
     TypeError,
@@ -22,29 +29,42 @@ _DAMAGE = (
 )
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to the file `path`, exactly so named.
+def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, which holds its training samples.
 
-    An earlier file stays whole until the new one is complete. The file holds the training samples.
+    An earlier file stays whole until the new one is complete.
 
     Parameters
     ----------
-    model
+    model : fitted estimator
         A nearhull classifier, `RejectUnknown`, `NMF`, `PerSample`, a transformer of
         `nearhull.images`, scikit-learn's ``Normalizer``, or a ``Pipeline`` of these.
-    path : path-like
+    path : str or path-like
+        The name of the file. No suffix is added.
+
+    Raises
+    ------
+    ValueError
+        If the model is of another kind, or would not load again.
     """
-    encoder = Encoder()
-    description = encoder.fitted(model)
+    saved = describe(model)
     try:
-        Decoder(dict(encoder.arrays)).estimator(json.loads(json.dumps(description)))
-    except _DAMAGE as error:
+        version2.check(saved)
+    except ValueError as error:
         raise ValueError(f"cannot save this model, since it would not load: {error}") from error
-    write_archive(path, description, encoder.arrays)
+    write_archive(path, VERSION, *encode(saved))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. It builds only nearhull's own classes, and runs no code.
+def load(path: str | os.PathLike[str]) -> BaseEstimator:
+    """Read a model that `save` wrote. It builds only listed classes, and runs no code.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    model : fitted estimator
 
     Raises
     ------
@@ -53,10 +73,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with open(path, "rb") as file:
         try:
-            header, arrays = read_archive(file)
-            return Decoder(arrays).estimator(header)
-        except NewerFormatError:
-            raise
-        except (*_DAMAGE, OSError) as error:
+            archive = Archive(file)
+            if archive.version <= VERSION:
+                saved = _UPGRADES[archive.version](decode(archive))
+                version2.check(saved)
+                return build(saved)
+        except _DAMAGE as error:
             cause = f"{type(error).__name__}: {error}"
             raise ValueError(f"{path} is damaged, or is not a nearhull model ({cause})") from error
+    raise ValueError(
+        f"{path} has format version {archive.version}, but this nearhull reads up to version "
+        f"{VERSION}: install a newer nearhull"
+    )

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-use nearhull_core::{Error, Result, Run, Stopping};
+use nearhull_core::search::route::Forced;
+use nearhull_core::{Counters, Error, Result, Run, Stopping};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -25,10 +26,50 @@ pub fn to_python(error: Error) -> PyErr {
 }
 
 #[pyclass(frozen, module = "nearhull._core")]
+pub struct Observer {
+    forced: Forced,
+    counters: Counters,
+}
+
+#[pymethods]
+impl Observer {
+    #[new]
+    #[pyo3(signature = (*, gram = None, centred = None, scanned = None, spanned = None, screened = None))]
+    fn new(
+        gram: Option<bool>,
+        centred: Option<bool>,
+        scanned: Option<bool>,
+        spanned: Option<bool>,
+        screened: Option<bool>,
+    ) -> Self {
+        Self {
+            forced: Forced { gram, centred, scanned, spanned, screened },
+            counters: Counters::default(),
+        }
+    }
+
+    #[getter]
+    fn bounded(&self) -> usize {
+        self.counters.totals().bounded
+    }
+
+    #[getter]
+    fn opened(&self) -> usize {
+        self.counters.totals().opened
+    }
+
+    #[getter]
+    fn solved(&self) -> usize {
+        self.counters.totals().solved
+    }
+}
+
+#[pyclass(frozen, module = "nearhull._core")]
 pub struct Call {
     pub stopping: Stopping,
     n_jobs: Option<isize>,
     advance: Option<Py<PyAny>>,
+    observer: Option<Py<Observer>>,
     stopped_early: AtomicUsize,
 }
 
@@ -40,6 +81,7 @@ impl Call {
         max_iter: isize,
         n_jobs: Option<isize>,
         advance: Option<Py<PyAny>>,
+        observer: Option<Py<Observer>>,
     ) -> PyResult<Self> {
         let fault = match () {
             () if !(0.0..1.0).contains(&tol) => format!("tol must be in [0, 1), but is {tol}"),
@@ -47,7 +89,13 @@ impl Call {
             () if n_jobs == Some(0) => "n_jobs must not be 0".into(),
             () => {
                 let stopping = Stopping { tol, max_iter: max_iter.unsigned_abs() };
-                return Ok(Self { stopping, n_jobs, advance, stopped_early: AtomicUsize::new(0) });
+                return Ok(Self {
+                    stopping,
+                    n_jobs,
+                    advance,
+                    observer,
+                    stopped_early: AtomicUsize::new(0),
+                });
             }
         };
         Err(PyValueError::new_err(fault))
@@ -65,6 +113,10 @@ impl Call {
 }
 
 impl Call {
+    pub fn forced(&self) -> Forced {
+        self.observer.as_ref().map_or_else(Forced::default, |observer| observer.get().forced)
+    }
+
     /// Runs `job`, which needs about `work` multiplications.
     pub fn run<T: Send>(
         &self,
@@ -82,7 +134,8 @@ impl Call {
         };
         let pool = (work >= INLINE_WORK).then(|| pool(py, self.n_jobs)).transpose()?;
         let is_parallel = pool.as_ref().is_some_and(|pool| pool.current_num_threads() > 1);
-        let run = &if is_parallel { Run::parallel() } else { Run::sequential() };
+        let run = if is_parallel { Run::parallel() } else { Run::sequential() };
+        let run = &run.forcing(self.forced());
         let result = py.detach(|| {
             let Some(pool) = pool else { return job(run).map_err(to_python) };
             pool.in_place_scope(|scope| {
@@ -105,6 +158,13 @@ impl Call {
         })?;
         report(py, run)?;
         self.stopped_early.fetch_add(run.stopped_early(), Relaxed);
+        if let Some(observer) = &self.observer {
+            let counts = run.counters().totals();
+            let counters = &observer.get().counters;
+            counters.bounded(counts.bounded);
+            counters.opened(counts.opened);
+            counters.solved(counts.solved);
+        }
         Ok(result)
     }
 }

@@ -15,6 +15,6 @@ mod solver;
 pub use error::{Error, Result};
 pub use linalg::matrix::Real;
 pub use linalg::samples::{MAGNITUDE_LIMIT, Samples};
-pub use run::{Run, Stopping};
+pub use run::{Counters, Counts, Run, Stopping};
 pub use solver::active_set::Member;
-pub use solver::column_generation::Status;
+pub(crate) use solver::column_generation::Status;

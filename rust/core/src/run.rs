@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use ndarray::ArrayViewMut2;
 use rayon::prelude::*;
 
+use crate::search::route::Forced;
 use crate::{Error, Result};
 
 /// When an iterative solver stops. Each solver says what it measures and counts.
@@ -31,6 +31,49 @@ pub struct Run {
     cancelled: AtomicBool,
     finished: AtomicUsize,
     stopped_early: AtomicUsize,
+    forced: Forced,
+    counters: Counters,
+}
+
+/// The work of a search, in pairs of a query and a class.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Bounded with no solver state.
+    pub bounded: usize,
+    /// Given solver state.
+    pub opened: usize,
+    /// Handed to a solver.
+    pub solved: usize,
+}
+
+/// [`Counts`] that several threads add to.
+#[derive(Debug, Default)]
+pub struct Counters {
+    bounded: AtomicUsize,
+    opened: AtomicUsize,
+    solved: AtomicUsize,
+}
+
+impl Counters {
+    pub fn bounded(&self, pairs: usize) {
+        self.bounded.fetch_add(pairs, Relaxed);
+    }
+
+    pub fn opened(&self, pairs: usize) {
+        self.opened.fetch_add(pairs, Relaxed);
+    }
+
+    pub fn solved(&self, pairs: usize) {
+        self.solved.fetch_add(pairs, Relaxed);
+    }
+
+    pub fn totals(&self) -> Counts {
+        Counts {
+            bounded: self.bounded.load(Relaxed),
+            opened: self.opened.load(Relaxed),
+            solved: self.solved.load(Relaxed),
+        }
+    }
 }
 
 impl Run {
@@ -42,6 +85,19 @@ impl Run {
     /// A run on the rayon pool that it is used in.
     pub fn parallel() -> Self {
         Self { parallel: true, ..Self::default() }
+    }
+
+    /// The same run, with some choices of route made for it.
+    pub fn forcing(self, forced: Forced) -> Self {
+        Self { forced, ..self }
+    }
+
+    pub(crate) fn forced(&self) -> Forced {
+        self.forced
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.counters
     }
 
     pub fn cancel(&self) {
@@ -84,24 +140,6 @@ impl Run {
         } else {
             tasks.into_iter().map(checked).collect()
         }
-    }
-
-    /// Writes `measure` of each query (a row of `out`) and each class (a column).
-    pub(crate) fn fill<Query: Sync, Class: Sync>(
-        &self,
-        queries: &[Query],
-        classes: &[Class],
-        mut out: ArrayViewMut2<f64>,
-        measure: impl Fn(&Query, &Class) -> Result<f64> + Sync,
-    ) -> Result<()> {
-        self.map(queries.iter().zip(out.rows_mut()), |(query, row)| {
-            self.map(classes.iter().zip(row), |(class, entry)| {
-                measure(query, class).map(|value| *entry = value)
-            })?;
-            self.advance(1);
-            Ok(())
-        })?;
-        Ok(())
     }
 }
 

@@ -3,11 +3,10 @@
 mod support;
 
 use ndarray::{Array1, Array2, Axis, concatenate, s};
-use nearhull_core::models::polytope::{Polytope, Prepared, Shape};
-use nearhull_core::models::region::{Metric, Region};
-use nearhull_core::search::driver::project;
+use nearhull_core::models::region::Metric;
+use nearhull_core::search::Kind;
 use nearhull_core::{Run, Stopping};
-use support::{rows, samples};
+use support::{project, rows, samples, store};
 
 fn lifted(rows: &Array2<f64>, vertex: &Array1<f64>, extended: bool) -> Array2<f64> {
     let centred = rows - vertex;
@@ -21,19 +20,18 @@ fn check(seed: u64, metric: Metric) {
         (1 + seed as usize * 7 % 90, 1 + seed as usize * 5 % 23, seed % 4 < 2);
     let (class, query, run) =
         (rows(count, features, seed), rows(1, features, seed + 1000), Run::sequential());
-    let prepared =
-        Prepared::new("class", samples(&class), Shape::Hull, !seed.is_multiple_of(3), &run)
-            .unwrap();
+    let kind = Kind::Region { extended, metric };
+    let has_gram = !seed.is_multiple_of(3);
+    let region = store(kind, &[samples(&class)], |_| has_gram);
+    let members = project(kind, samples(&class), has_gram, &query).members;
     let vertex = class.mean_axis(Axis(0)).unwrap();
-    let hull = Polytope { samples: samples(&class), prepared: &prepared };
-    let region = Region { hull, vertex: vertex.as_slice().unwrap(), extended, metric };
     let (class, target) =
         (lifted(&class, &vertex, extended), lifted(&query, &vertex, extended).remove_axis(Axis(0)));
 
     let separator = region.separator(samples(&query), Stopping::EXACT, &run).unwrap();
     let slopes = Array1::from(separator.slopes);
     let mut residual = target.clone();
-    for (row, weight) in project(&region, samples(&query), Stopping::EXACT, &run).unwrap().members {
+    for (row, weight) in members {
         residual.scaled_add(-weight, &class.row(row));
     }
     residual.slice_mut(s![features..]).mapv_inplace(|excess| excess.max(0.0));

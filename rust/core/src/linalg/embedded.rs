@@ -133,6 +133,21 @@ impl<'a> Embedded<'a> {
         Ok(scratch.view())
     }
 
+    /// The same for ascending `rows` that may have gaps.
+    pub fn chosen<'b>(
+        &'b self,
+        rows: &[usize],
+        scratch: &'b mut Matrix,
+    ) -> Result<MatRef<'b, f64>> {
+        match rows {
+            [first, .., last] if last - first >= rows.len() => {
+                self.gather(rows, scratch)?;
+                Ok(scratch.view())
+            }
+            _ => self.panel(rows[0]..rows[0] + rows.len(), scratch),
+        }
+    }
+
     /// How many samples can be read between two looks at the cancellation flag.
     fn budget_rows(&self) -> usize {
         PRODUCT_BUDGET / self.dimension().max(1)

@@ -2,7 +2,7 @@
 
 pub mod ball;
 pub mod cones;
-pub mod hull_pair;
+pub(crate) mod hull_pair;
 pub mod polytope;
 pub mod region;
 pub mod views;

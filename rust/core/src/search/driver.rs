@@ -1,289 +1,321 @@
-//! Measures queries against class models: blocking, pruning, threads and cancellation.
+//! The one search, for vectors and for sets: best first, with the searches batched by class.
 
-use std::ops::Range;
-use std::sync::OnceLock;
+use ndarray::ArrayViewMut2;
 
-use ndarray::{ArrayViewMut2, Axis};
+use super::model::{Aim, ClassModel, Search};
+use super::shortlist::{BestUppers, Candidate, Shortlist};
+use crate::run::block_size;
+use crate::{Member, Result, Run, Stopping};
 
-use crate::error::ensure;
-use crate::linalg::embedded::Embedded;
-use crate::linalg::matrix::Matrix;
-use crate::run::{block_size, blocks};
-use crate::solver::active_set::Member;
-use crate::{Result, Run, Samples, Stopping};
+/// A class is dropped only when it is farther by this share, which is more than the error of any
+/// bound or distance. So a search also finds every class that may tie with a wanted one.
+pub const TIE_MARGIN: f64 = 1e-4;
+/// Each wave opens this many times as many classes for a query as the one before.
+const WAVE_GROWTH: usize = 8;
 
-/// The most queries in a block, and the bytes that a block's searches should stay under.
-const BLOCK_QUERIES: usize = 256;
-const BLOCK_BYTES: usize = 64 << 20;
-/// A class is dropped only when it is farther by more than the bounds' rounding and tolerances.
-const PRUNING_MARGIN: f64 = 1e-5;
+/// Which classes a search has to find for each query.
+#[derive(Debug, Clone, Copy)]
+pub struct Wanted {
+    /// The nearest `count`, which is at least one.
+    pub count: usize,
+    /// And all whose squared distance is within this of the last of those.
+    pub slack: f64,
+    /// Without this, a class that has beaten all the others may get only an upper bound.
+    pub needs_distances: bool,
+}
 
-/// A convex set whose distance from a query can be bounded, and the bounds refined.
-pub trait ClassModel: Sync {
-    /// What a search keeps between stages.
-    type State: Send;
-    /// The number of stages of refinement. After the last, `upper` is the distance.
-    const STAGES: usize;
+impl Wanted {
+    /// The farthest that a wanted class can be, if the last of the nearest is at `last`.
+    pub(crate) fn cutoff(&self, last: f64) -> f64 {
+        if self.slack > 0.0 { (last * last + self.slack).sqrt() } else { last }
+    }
+}
 
-    fn features(&self) -> usize;
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Neighbour {
+    pub class: usize,
+    pub distance: f64,
+}
 
-    /// About the bytes that one search holds.
-    fn search_bytes(&self) -> usize;
+/// For each query, the wanted classes and any that nearly tie with them, nearest first.
+pub type Neighbours = Vec<Vec<Neighbour>>;
 
-    /// How many searches to refine together.
-    fn batch(&self) -> usize;
+/// How a search opens the classes of its shortlist.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Waves {
+    /// How many classes each query opens at first, and at most at a time.
+    pub first: usize,
+    pub most: usize,
+    pub aim: Aim,
+}
 
-    /// A search for each query of the block, with a first upper bound.
-    fn bound(
+/// A block of queries, and the classes to measure them against.
+pub(crate) struct Driver<'a, Queries: ?Sized, Classes> {
+    pub queries: &'a Queries,
+    pub n_queries: usize,
+    /// The model of the class at a place.
+    pub class: Classes,
+    pub stopping: Stopping,
+    pub run: &'a Run,
+}
+
+/// The searches that are under way in one class.
+struct Group<State> {
+    class: usize,
+    searches: Vec<Search<State>>,
+}
+
+/// What is known of one query's nearest classes.
+struct Standing {
+    /// The shortlisted classes that have no search yet.
+    unopened: Vec<Candidate>,
+    /// The last wanted class is no farther than this.
+    last: f64,
+    /// The same by the open searches alone. Those at or below it are the leaders.
+    last_open: f64,
+    n_open: usize,
+}
+
+/// The leaders go first, since their distances let the others stop early.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Turn {
+    Leaders,
+    Rivals,
+}
+
+impl Standing {
+    fn is_decided(&self, wanted: Wanted) -> bool {
+        !wanted.needs_distances && self.n_open + self.unopened.len() == 1
+    }
+
+    /// Takes out the `count` unopened classes with the lowest bounds.
+    fn next_wave(&mut self, count: usize) -> impl Iterator<Item = Candidate> {
+        let kept = self.unopened.len().saturating_sub(count);
+        if kept > 0 {
+            self.unopened.select_nth_unstable_by(kept, |left, right| {
+                right.lower.total_cmp(&left.lower).then(right.class.cmp(&left.class))
+            });
+        }
+        self.unopened.drain(kept..)
+    }
+}
+
+impl<Queries, Classes, Model> Driver<'_, Queries, Classes>
+where
+    Queries: Sync + ?Sized,
+    Classes: Fn(usize) -> Model + Sync,
+    Model: ClassModel<Queries>,
+{
+    /// The finished search of every query in one class.
+    pub fn solve(&self, class: usize) -> Result<Vec<Search<Model::State>>> {
+        let model = (self.class)(class);
+        let rows: Vec<usize> = (0..self.n_queries).collect();
+        let mut searches =
+            model.open(self.queries, &rows, Aim::Distance, self.stopping, self.run)?;
+        self.run.counters().opened(searches.len());
+        self.refine(&model, 0..Model::STAGES, &mut searches.iter_mut().collect::<Vec<_>>())?;
+        Ok(searches)
+    }
+
+    /// Writes the distance from each query (a row of `out`) to each of `classes` (a column).
+    pub fn distances(&self, classes: &[usize], mut out: ArrayViewMut2<f64>) -> Result<()> {
+        self.run.map(classes.iter().zip(out.columns_mut()), |(&class, mut column)| {
+            self.solve(class)?.iter().for_each(|search| column[search.query] = search.upper);
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// The distances and nearest points of all queries in one class.
+    pub fn project(&self, class: usize) -> Result<Projections> {
+        let model = (self.class)(class);
+        let mut projections = Projections::default();
+        for search in self.solve(class)? {
+            projections.distances.push(search.upper);
+            projections.members.extend(model.members(&search.state));
+            projections.ends.push(projections.members.len());
+        }
+        Ok(projections)
+    }
+
+    /// Opens the shortlisted classes wave by wave, and then refines those left stage by stage.
+    pub fn nearest(
         &self,
-        block: &Block,
+        shortlist: Shortlist,
         wanted: Wanted,
-        stopping: Stopping,
-        run: &Run,
-    ) -> Result<Vec<Search<Self::State>>>;
+        waves: Waves,
+    ) -> Result<Neighbours> {
+        let standing =
+            |(unopened, last)| Standing { unopened, last, last_open: f64::INFINITY, n_open: 0 };
+        let mut standings: Vec<Standing> = shortlist.into_queries().map(standing).collect();
+        let mut groups = Vec::new();
+        rank(&mut groups, &mut standings, wanted);
+        let mut wave = waves.first;
+        loop {
+            let opened = self.open_wave(&mut standings, wanted, wave, waves.aim)?;
+            if opened.is_empty() {
+                break;
+            }
+            groups.extend(opened);
+            rank(&mut groups, &mut standings, wanted);
+            self.race(0, &mut groups, &mut standings, wanted)?;
+            wave = (wave * WAVE_GROWTH).min(waves.most).max(waves.first);
+        }
+        for stage in 1..Model::STAGES {
+            self.race(stage, &mut groups, &mut standings, wanted)?;
+        }
+        Ok(results(groups, standings, wanted))
+    }
 
-    /// Takes each search through `stage`, or until it is beaten.
-    fn refine(
+    fn open_wave(
+        &self,
+        standings: &mut [Standing],
+        wanted: Wanted,
+        wave: usize,
+        aim: Aim,
+    ) -> Result<Vec<Group<Model::State>>> {
+        let mut pairs = Vec::new();
+        for (query, standing) in standings.iter_mut().enumerate() {
+            if !standing.is_decided(wanted) {
+                pairs.extend(standing.next_wave(wave).map(|candidate| (candidate, query)));
+            }
+        }
+        pairs.sort_unstable_by_key(|(candidate, query)| (candidate.class, *query));
+        self.run.counters().opened(pairs.len());
+        self.run.map(pairs.chunk_by(|left, right| left.0.class == right.0.class), |pairs| {
+            let class = pairs[0].0.class;
+            let rows: Vec<usize> = pairs.iter().map(|pair| pair.1).collect();
+            let model = (self.class)(class);
+            let mut searches = model.open(self.queries, &rows, aim, self.stopping, self.run)?;
+            for (search, (candidate, _)) in searches.iter_mut().zip(pairs) {
+                search.lower = search.lower.max(candidate.lower);
+            }
+            Ok(Group { class, searches })
+        })
+    }
+
+    /// Takes the searches that still matter through `stage`.
+    fn race(
         &self,
         stage: usize,
-        block: &Block,
-        searches: &mut [&mut Search<Self::State>],
-        run: &Run,
-    ) -> Result<()>;
-
-    /// The samples that make up the nearest point of a finished search.
-    fn members(&self, state: &Self::State) -> impl Iterator<Item = Member>;
-}
-
-/// The search for one query's distance from one class.
-pub struct Search<State> {
-    /// The query's row in its block.
-    pub query: usize,
-    pub lower: f64,
-    pub upper: f64,
-    /// Another class is known to be this near.
-    pub cutoff: f64,
-    pub state: State,
-}
-
-impl<State> Search<State> {
-    pub(crate) fn new(query: usize, upper: f64, state: State) -> Self {
-        Self { query, lower: 0.0, upper, cutoff: f64::INFINITY, state }
-    }
-
-    pub(crate) fn is_beaten(&self) -> bool {
-        self.lower > self.cutoff * (1.0 + PRUNING_MARGIN)
-    }
-}
-
-/// Some valid queries in float64.
-pub struct Block<'a> {
-    pub(crate) queries: Samples<'a>,
-    pub(crate) squares: Vec<f64>,
-    directions: OnceLock<Result<Matrix<f32>>>,
-}
-
-impl Block<'_> {
-    /// The queries at unit length in float32, converted when a class first asks.
-    pub(crate) fn directions(&self) -> Result<&Matrix<f32>> {
-        let convert = || {
-            let (mut directions, unit) = (Matrix::default(), |row: usize| {
-                1.0 / self.squares[row].max(f64::MIN_POSITIVE).sqrt()
-            });
-            self.queries.round_rows(0..self.squares.len(), unit, &mut directions)?;
-            Ok(directions)
-        };
-        self.directions.get_or_init(convert).as_ref().map_err(Clone::clone)
-    }
-}
-
-/// Runs `work` on the queries `rows`, converted once for all classes.
-pub(crate) fn with_block<T>(
-    name: &str,
-    queries: Samples,
-    rows: Range<usize>,
-    work: impl FnOnce(&Block) -> Result<T>,
-) -> Result<T> {
-    let (given, mut converted) = (queries.slice(rows.clone()), Matrix::default());
-    let block = match given {
-        Samples::F64(_) => given,
-        Samples::F32(_) => {
-            Embedded::new(given, &[]).panel(0..rows.len(), &mut converted)?;
-            Samples::F64(converted.array_view())
-        }
-    };
-    let squares = block.squared_lengths();
-    queries.validate_by(name, rows, &squares)?;
-    work(&Block { queries: block, squares, directions: OnceLock::new() })
-}
-
-pub(crate) fn block_limit<M: ClassModel>(models: &[M]) -> usize {
-    let bytes = |model: &M| model.search_bytes() + size_of::<Search<M::State>>();
-    (BLOCK_BYTES / models.iter().map(bytes).sum::<usize>().max(1)).clamp(1, BLOCK_QUERIES)
-}
-
-fn refine<M: ClassModel>(
-    model: &M,
-    stages: Range<usize>,
-    block: &Block,
-    searches: &mut [&mut Search<M::State>],
-    run: &Run,
-) -> Result<()> {
-    let batch = block_size(searches.len(), model.batch());
-    run.map(searches.chunks_mut(batch), |batch| {
-        stages.clone().try_for_each(|stage| model.refine(stage, block, batch, run))
-    })?;
-    Ok(())
-}
-
-/// The finished search of each query of a block.
-pub(crate) fn solve<M: ClassModel>(
-    model: &M,
-    block: &Block,
-    stopping: Stopping,
-    run: &Run,
-) -> Result<Vec<Search<M::State>>> {
-    let mut searches = model.bound(block, Wanted::All, stopping, run)?;
-    refine(model, 0..M::STAGES, block, &mut searches.iter_mut().collect::<Vec<_>>(), run)?;
-    Ok(searches)
-}
-
-/// Which distances are wanted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Wanted {
-    All,
-    /// Just enough to tell the nearest class. Beaten classes are at infinity, and the entry of a
-    /// class that has beaten all others may be only an upper bound.
-    Nearest,
-}
-
-/// Writes the distance from each query (a row of `out`) to each class (a column).
-pub fn distances<M: ClassModel>(
-    models: &[M],
-    queries: Samples,
-    wanted: Wanted,
-    stopping: Stopping,
-    mut out: ArrayViewMut2<f64>,
-    run: &Run,
-) -> Result<()> {
-    models.iter().try_for_each(|model| queries.expect_features(model.features()))?;
-    ensure(out.dim() == (queries.count(), models.len()), || {
-        "the output has the wrong shape".into()
-    })?;
-    let limit = block_limit(models);
-    let outputs = out.axis_chunks_iter_mut(Axis(0), block_size(queries.count(), limit));
-    run.map(blocks(queries.count(), limit).zip(outputs), |(rows, mut out)| {
-        with_block("X", queries, rows.clone(), |block| match wanted {
-            Wanted::Nearest => race(models, block, stopping, out, run),
-            Wanted::All => {
-                run.map(models.iter().zip(out.columns_mut()), |(model, mut column)| {
-                    let searches = solve(model, block, stopping, run)?;
-                    searches.iter().for_each(|search| column[search.query] = search.upper);
-                    Ok(())
+        groups: &mut Vec<Group<Model::State>>,
+        standings: &mut [Standing],
+        wanted: Wanted,
+    ) -> Result<()> {
+        for turn in [Turn::Leaders, Turn::Rivals] {
+            let is_due = |search: &&mut Search<Model::State>| {
+                let standing = &standings[search.query];
+                let has_turn = turn == Turn::Rivals || search.upper <= standing.last_open;
+                search.stages_done == stage && has_turn && !standing.is_decided(wanted)
+            };
+            let mut due = Vec::new();
+            for group in groups.iter_mut() {
+                let searches: Vec<_> = group.searches.iter_mut().filter(is_due).collect();
+                if !searches.is_empty() {
+                    due.push((group.class, searches));
+                }
+            }
+            if !due.is_empty() {
+                self.run.map(due, |(class, mut searches)| {
+                    self.refine(&(self.class)(class), stage..stage + 1, &mut searches)
                 })?;
-                Ok(())
+                rank(groups, standings, wanted);
             }
-        })?;
-        run.advance(rows.len());
+        }
         Ok(())
-    })?;
-    Ok(())
-}
+    }
 
-/// Stage by stage, refines each query's leading class and then its rivals, until one is left.
-fn race<M: ClassModel>(
-    models: &[M],
-    block: &Block,
-    stopping: Stopping,
-    mut out: ArrayViewMut2<f64>,
-    run: &Run,
-) -> Result<()> {
-    let mut classes =
-        run.map(models, |model| model.bound(block, Wanted::Nearest, stopping, run))?;
-    let mut standings = rank(&mut classes, out.nrows());
-    for stage in 0..M::STAGES {
-        let leaders: Vec<usize> = standings.iter().map(|standing| standing.leader).collect();
-        for leading in [true, false] {
-            run.map(models.iter().zip(&mut classes).enumerate(), |(class, (model, searches))| {
-                let is_due = |search: &&mut Search<_>| {
-                    standings[search.query].left > 1 && (leaders[search.query] == class) == leading
-                };
-                let mut due: Vec<_> = searches.iter_mut().filter(is_due).collect();
-                refine(model, stage..stage + 1, block, &mut due, run)
-            })?;
-            standings = rank(&mut classes, out.nrows());
+    fn refine(
+        &self,
+        model: &Model,
+        stages: std::ops::Range<usize>,
+        searches: &mut [&mut Search<Model::State>],
+    ) -> Result<()> {
+        if stages.start == 0 {
+            self.run.counters().solved(searches.len());
         }
+        searches.iter_mut().for_each(|search| search.stages_done = stages.end);
+        let batch = block_size(searches.len(), model.batch());
+        self.run.map(searches.chunks_mut(batch), |batch| {
+            stages.clone().try_for_each(|stage| model.refine(stage, self.queries, batch, self.run))
+        })?;
+        Ok(())
     }
-    out.fill(f64::INFINITY);
-    for (class, searches) in classes.iter().enumerate() {
-        searches.iter().for_each(|search| out[(search.query, class)] = search.upper);
-    }
-    Ok(())
 }
 
-#[derive(Clone)]
-struct Standing {
-    leader: usize,
-    upper: f64,
-    left: usize,
-}
-
-/// Finds each query's leader, hands its bound to the others, and drops those that it beats.
-fn rank<State>(classes: &mut [Vec<Search<State>>], queries: usize) -> Vec<Standing> {
-    let mut standings = vec![Standing { leader: 0, upper: f64::INFINITY, left: 0 }; queries];
-    for (class, searches) in classes.iter().enumerate() {
-        for search in searches {
-            let standing = &mut standings[search.query];
-            if search.upper < standing.upper {
-                (standing.leader, standing.upper) = (class, search.upper);
-            }
-        }
+/// Brings each query's cutoff up to date, hands it to the searches, and drops what it beats.
+fn rank<State>(groups: &mut Vec<Group<State>>, standings: &mut [Standing], wanted: Wanted) {
+    let mut uppers = vec![BestUppers::new(); standings.len()];
+    for search in groups.iter().flat_map(|group| &group.searches) {
+        uppers[search.query].insert(search.upper, wanted);
     }
-    for (class, searches) in classes.iter_mut().enumerate() {
-        searches.retain_mut(|search| {
+    for (standing, uppers) in standings.iter_mut().zip(uppers) {
+        standing.last_open = uppers.last(wanted);
+        standing.last = standing.last.min(standing.last_open);
+        standing.n_open = 0;
+        let limit = wanted.cutoff(standing.last) * (1.0 + TIE_MARGIN);
+        standing.unopened.retain(|candidate| candidate.lower <= limit);
+    }
+    groups.retain_mut(|group| {
+        group.searches.retain_mut(|search| {
             let standing = &mut standings[search.query];
-            let leads = standing.leader == class;
-            search.cutoff = if leads { f64::INFINITY } else { standing.upper };
-            standing.left += usize::from(!search.is_beaten());
+            // A search that sets the cutoff must not be beaten by the rounding of its own bounds.
+            let sets_cutoff = search.upper <= standing.last;
+            search.cutoff = if sets_cutoff { f64::INFINITY } else { wanted.cutoff(standing.last) };
+            standing.n_open += usize::from(!search.is_beaten());
             !search.is_beaten()
         });
+        !group.searches.is_empty()
+    });
+}
+
+fn results<State>(
+    groups: Vec<Group<State>>,
+    standings: Vec<Standing>,
+    wanted: Wanted,
+) -> Neighbours {
+    let mut found: Neighbours = vec![Vec::new(); standings.len()];
+    for group in groups {
+        for search in group.searches {
+            found[search.query].push(Neighbour { class: group.class, distance: search.upper });
+        }
     }
-    standings
+    for (neighbours, standing) in found.iter_mut().zip(standings) {
+        // A class that won by its first bounds alone was never opened.
+        let unopened = standing.unopened.iter();
+        neighbours
+            .extend(unopened.map(|won| Neighbour { class: won.class, distance: standing.last }));
+        neighbours.sort_unstable_by(|left, right| {
+            left.distance.total_cmp(&right.distance).then(left.class.cmp(&right.class))
+        });
+        if let Some(last) = neighbours.get(wanted.count - 1) {
+            let limit = wanted.cutoff(last.distance) * (1.0 + TIE_MARGIN);
+            neighbours.retain(|neighbour| neighbour.distance <= limit);
+        }
+    }
+    found
 }
 
 /// Distances, and the weights of the nearest points as the arrays of a CSR matrix.
 #[derive(Debug, Default)]
 pub struct Projections {
     pub distances: Vec<f64>,
-    /// Where each query's entries end.
+    /// Where each query's members end.
     pub ends: Vec<usize>,
     pub members: Vec<Member>,
 }
 
-/// Projects each query onto one class.
-pub fn project<M: ClassModel>(
-    model: &M,
-    queries: Samples,
-    stopping: Stopping,
-    run: &Run,
-) -> Result<Projections> {
-    queries.expect_features(model.features())?;
-    let limit = block_limit(std::slice::from_ref(model));
-    let parts = run.map(blocks(queries.count(), limit), |rows| {
-        let searches = with_block("X", queries, rows, |block| solve(model, block, stopping, run))?;
-        let mut part = Projections::default();
-        for search in &searches {
-            part.distances.push(search.upper);
-            part.members.extend(model.members(&search.state));
-            part.ends.push(part.members.len());
+impl Projections {
+    pub(crate) fn joined(parts: Vec<Self>) -> Self {
+        let mut whole = Self::default();
+        for part in parts {
+            whole.distances.extend(part.distances);
+            whole.ends.extend(part.ends.iter().map(|end| end + whole.members.len()));
+            whole.members.extend(part.members);
         }
-        Ok(part)
-    })?;
-    let mut whole = Projections::default();
-    for part in parts {
-        whole.distances.extend(part.distances);
-        whole.ends.extend(part.ends.iter().map(|end| end + whole.members.len()));
-        whole.members.extend(part.members);
+        whole
     }
-    Ok(whole)
 }
+
+#[cfg(test)]
+mod tests;

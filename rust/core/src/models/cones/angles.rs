@@ -3,13 +3,12 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use ndarray::ArrayViewMut2;
-
 use super::closest_rays::closest_rays;
 use super::rays::Rays;
 use super::span::SpannedCone;
 use crate::linalg::matrix::padded;
 use crate::linalg::simd::normalise;
+use crate::search::model::{Aim, ClassModel, Search};
 use crate::{Result, Run, Samples, Stopping};
 
 /// Rays closer than this are one, and deflate by one direction.
@@ -48,18 +47,40 @@ pub fn angles(
     Ok(angles)
 }
 
-/// Writes the mean squared sine of the angles between each query cone (a row of `out`) and each
-/// class's, which is 1 less the similarity of Eq. 7. A cone of no direction is at 1 from all.
-pub fn dissimilarities(
-    classes: &[&SpannedCone],
-    queries: &[Samples],
-    stopping: Stopping,
-    out: ArrayViewMut2<f64>,
-    run: &Run,
-) -> Result<()> {
-    run.fill(queries, classes, out, |&query, class| {
-        let angles = angles(class, query, stopping, run)?;
-        let total: f64 = angles.iter().map(|angle| angle.sin().powi(2)).sum();
-        Ok(if angles.is_empty() { 1.0 } else { total / angles.len() as f64 })
-    })
+/// The distance from a query cone is the mean squared sine of the angles, which is 1 less the
+/// similarity of Eq. 7. A cone of no direction is at 1 from all.
+impl ClassModel<[Samples<'_>]> for &SpannedCone {
+    type State = Stopping;
+    const STAGES: usize = 1;
+
+    fn batch(&self) -> usize {
+        1
+    }
+
+    fn open(
+        &self,
+        _: &[Samples],
+        rows: &[usize],
+        _: Aim,
+        stopping: Stopping,
+        _: &Run,
+    ) -> Result<Vec<Search<Stopping>>> {
+        Ok(rows.iter().map(|&row| Search::new(row, 1.0, stopping)).collect())
+    }
+
+    fn refine(
+        &self,
+        _: usize,
+        queries: &[Samples],
+        searches: &mut [&mut Search<Stopping>],
+        run: &Run,
+    ) -> Result<()> {
+        for search in searches {
+            let angles = angles(self, queries[search.query], search.state, run)?;
+            let total: f64 = angles.iter().map(|angle| angle.sin().powi(2)).sum();
+            search.upper = if angles.is_empty() { 1.0 } else { total / angles.len() as f64 };
+            search.lower = search.upper;
+        }
+        Ok(())
+    }
 }

@@ -7,7 +7,7 @@ mod generators;
 mod rays;
 mod span;
 
-pub use self::angles::{angles, dissimilarities};
+pub use self::angles::angles;
 pub use self::gaps::gap_vectors;
 pub use self::generators::generators_of_sets;
 pub use self::span::SpannedCone;

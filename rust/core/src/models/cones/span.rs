@@ -1,5 +1,7 @@
 //! Coordinates in the span of two cones, so that the search does not depend on the feature count.
 
+use ndarray::Array2;
+
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{combine, dot, normalise};
 use crate::{Result, Run, Samples};
@@ -30,6 +32,21 @@ impl SpannedCone {
     /// The number of generators that are not zero.
     pub fn count(&self) -> usize {
         self.coordinates.rows()
+    }
+
+    /// An orthonormal basis of the span, in the order of the generators that add to it.
+    pub(crate) fn basis(&self) -> impl Iterator<Item = &[f64]> {
+        (0..self.rank).map(|row| self.basis.row(row))
+    }
+
+    /// The generators that are not zero, at unit length.
+    pub fn generators(&self) -> Result<Array2<f64>> {
+        let mut generators = Matrix::default();
+        generators.set_products(
+            self.coordinates.view(),
+            self.basis.view().subrows(0, self.rank).transpose(),
+        )?;
+        Ok(generators.into_array())
     }
 
     /// Another cone, on this basis followed by its own. Shorter vectors count as padded with zeros.

@@ -2,7 +2,7 @@
 
 use super::{Polytope, Projection};
 use crate::linalg::simd::{excess, largest, scale_each};
-use crate::search::driver::Search;
+use crate::search::model::Search;
 use crate::solver::active_set::ROUNDING;
 use crate::solver::column_generation::{Precision, Pricing};
 

@@ -3,7 +3,7 @@
 use super::bounds::Candidates;
 use super::{Polytope, Projection};
 use crate::linalg::simd::combine;
-use crate::search::driver::Search;
+use crate::search::model::Search;
 use crate::solver::active_set::{Outcome, Reuse};
 use crate::solver::column_generation::{
     Fallback, Precision, Pricing, Progress, Rounds, Step, TRUSTED_DISTANCE, generate,

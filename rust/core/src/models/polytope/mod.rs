@@ -20,10 +20,12 @@ mod tests;
 use std::sync::Arc;
 
 pub use self::nnls::nnls;
-pub use self::prepared::{Penalty, Prepared, Shape, gram_pays};
+use self::prepared::Shape;
+pub(crate) use self::prepared::{Penalty, Prepared};
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
-use crate::search::driver::{Block, ClassModel, Search, Wanted};
+use crate::search::block::Block;
+use crate::search::model::{Aim, ClassModel, Search};
 use crate::solver::active_set::Member;
 use crate::solver::column_generation::Progress;
 use crate::solver::working_set::WorkingSet;
@@ -39,16 +41,16 @@ const BATCH_SCORES: usize = 1 << 22;
 
 /// A class's samples with what was prepared from them.
 #[derive(Clone, Copy)]
-pub struct Polytope<'a> {
+pub(crate) struct Polytope<'a> {
     pub samples: Samples<'a>,
     pub prepared: &'a Prepared,
 }
 
 /// One query's projection under way. Lengths and weights are those of the scaled problem.
-pub struct Projection {
+pub(crate) struct Projection {
     pub(crate) set: WorkingSet,
     progress: Progress,
-    wanted: Wanted,
+    aim: Aim,
     /// The query's inner products with the generators, while the Gram matrix serves it.
     products: Option<SharedRow>,
     /// The most by which each of `products` is off, beyond rounding in float64.
@@ -107,33 +109,23 @@ fn unfinished<'a>(
     searches.filter(|search| !search.state.status().is_final() && !search.is_beaten())
 }
 
-impl ClassModel for Polytope<'_> {
+impl ClassModel<Block<'_>> for Polytope<'_> {
     type State = Projection;
     const STAGES: usize = 2;
-
-    fn features(&self) -> usize {
-        self.samples.features()
-    }
-
-    fn search_bytes(&self) -> usize {
-        const WORKING_SET_BYTES: usize = 512;
-        let products = if self.prepared.gram.is_some() { self.samples.count() } else { 0 };
-        WORKING_SET_BYTES + products * size_of::<f64>()
-    }
 
     fn batch(&self) -> usize {
         (BATCH_SCORES / self.samples.count()).clamp(1, BATCH)
     }
 
-    fn bound(
+    fn open(
         &self,
         block: &Block,
-        wanted: Wanted,
+        rows: &[usize],
+        aim: Aim,
         stopping: Stopping,
         run: &Run,
     ) -> Result<Vec<Search<Projection>>> {
-        let is_screened = wanted == Wanted::Nearest && self.screening_pays(block.queries.count());
-        self.open_searches(block, wanted, is_screened, stopping, run)
+        self.open_searches(block, rows, aim, stopping, run)
     }
 
     fn refine(

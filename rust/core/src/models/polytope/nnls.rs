@@ -2,11 +2,14 @@
 
 use ndarray::{Array1, Array2, Axis};
 
-use super::{Polytope, Prepared, Shape, gram_pays};
+use super::{Polytope, Prepared};
 use crate::error::ensure;
 use crate::linalg::matrix::zeros;
 use crate::run::{block_size, blocks};
-use crate::search::driver::{ClassModel, block_limit, solve, with_block};
+use crate::search::block::with_block;
+use crate::search::driver::Driver;
+use crate::search::model::ClassModel;
+use crate::search::route::{self, Route};
 use crate::{Result, Run, Samples, Stopping};
 
 /// The solutions as the columns of a matrix, and the norms of their residuals.
@@ -31,17 +34,21 @@ pub fn nnls(
         return Ok((solutions, Array1::from(queries.squared_lengths()).sqrt()));
     }
     let mut norms = Array1::zeros(count);
-    let keep_gram = gram_pays(generators.count(), rows, count);
-    let prepared = Prepared::new("A", generators, Shape::Cone, keep_gram, run).map_err(as_given)?;
+    let columns = generators.count();
+    let keep_gram =
+        columns <= route::gram_limit(Vec::new(), columns, rows, Some(count), run.forced());
+    let prepared = Prepared::cone("A", generators, keep_gram, run).map_err(as_given)?;
     let cone = Polytope { samples: generators, prepared: &prepared };
-    let limit = block_limit(&[cone]);
+    let limit = Route::block_queries_for_all(columns);
     let size = block_size(count, limit);
     let outputs = solutions
         .axis_chunks_iter_mut(Axis(1), size)
         .zip(norms.axis_chunks_iter_mut(Axis(0), size));
     run.map(blocks(count, limit).zip(outputs), |(columns, (mut solutions, mut norms))| {
-        let searches =
-            with_block("b", queries, columns, |block| solve(&cone, block, stopping, run))?;
+        let searches = with_block("b", queries, columns, |block| {
+            let n_queries = block.queries.count();
+            Driver { queries: block, n_queries, class: |_| cone, stopping, run }.solve(0)
+        })?;
         for search in searches {
             norms[search.query] = search.state.residual_length;
             for (row, weight) in cone.members(&search.state) {

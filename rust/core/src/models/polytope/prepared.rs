@@ -5,22 +5,16 @@ use crate::error::ensure;
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::{Matrix, padded};
 use crate::linalg::simd::{add_scaled, dot, norm, normalise, scale, scale_each};
+use crate::search::route;
 use crate::{MAGNITUDE_LIMIT, Result, Run, Samples};
 
-/// A hull is centred when its samples are this many times longer than they are spread. Nearer the
-/// origin they are used as they lie, at a cost of two digits at most.
-const FAR_FROM_ORIGIN: f64 = 10.0;
 /// A hull is uneven when its longest sample is this many times longer than its shortest.
 const UNEVEN: f64 = 100.0;
 /// A cone is taken as pointed when every generator's secant with its axis is below this.
 const LARGEST_SECANT: f64 = 50.0;
-/// A Gram matrix of this many rows costs too little to weigh.
-const CHEAP_GRAM: usize = 64;
-/// The most rows of a Gram matrix, which then takes 512 MiB.
-const LARGEST_GRAM: usize = 8192;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Shape {
+pub(super) enum Shape {
     Cone,
     Hull,
 }
@@ -33,7 +27,7 @@ pub enum Shape {
 ///
 /// over the simplex. Both numbers are in the squared units of the data, and neither is negative.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Penalty {
+pub(crate) struct Penalty {
     pub ridge: f64,
     pub charge: f64,
 }
@@ -50,25 +44,9 @@ impl Penalty {
     }
 }
 
-/// Whether a Gram matrix is worth its time and memory for this many queries.
-///
-/// With many more samples than features, scoring by the samples is as fast and the matrix would
-/// dwarf them.
-pub fn gram_pays(samples: usize, features: usize, queries: usize) -> bool {
-    let fits = samples <= LARGEST_GRAM.min(6 * features);
-    let is_used_enough = samples / 12 <= queries;
-    samples <= CHEAP_GRAM || (fits && is_used_enough)
-}
-
-/// Whether to centre a hull, by the mean of its samples' squares and the square of their mean.
-fn centring_pays(mean_square: f64, square_of_mean: f64) -> bool {
-    let variance = mean_square - square_of_mean;
-    variance * FAR_FROM_ORIGIN.powi(2) < mean_square
-}
-
 /// The problem is scaled so that no generator is longer than 1, which makes tolerances relative.
 #[derive(Debug)]
-pub struct Prepared {
+pub(crate) struct Prepared {
     pub(super) shape: Shape,
     /// Empty for the origin.
     pub(super) centre: Box<[f64]>,
@@ -99,20 +77,6 @@ struct Rays {
 }
 
 impl Prepared {
-    /// Prepares the cone or hull of `samples`, which errors call `name`.
-    pub fn new(
-        name: &str,
-        samples: Samples,
-        shape: Shape,
-        keep_gram: bool,
-        run: &Run,
-    ) -> Result<Self> {
-        match shape {
-            Shape::Cone => Self::cone(name, samples, keep_gram, run),
-            Shape::Hull => Self::hull(name, samples, Penalty::default(), keep_gram, run),
-        }
-    }
-
     /// Prepares the hull of `samples`, with a penalty on its weights.
     pub fn hull(
         name: &str,
@@ -126,7 +90,7 @@ impl Prepared {
         let mut squares = checked_squares(name, samples, run)?;
         let mean = Embedded::new(samples, &[]).mean(run)?;
         let mean_square = squares.iter().sum::<f64>() / count as f64;
-        let is_centred = centring_pays(mean_square, dot(&mean, &mean));
+        let is_centred = route::is_centred(mean_square, dot(&mean, &mean), run.forced());
         let centre: Box<[f64]> = if is_centred { mean.into() } else { Box::default() };
         let generators = Embedded::new(samples, &centre);
         if is_centred {
@@ -160,7 +124,8 @@ impl Prepared {
         Ok(prepared)
     }
 
-    fn cone(name: &str, samples: Samples, keep_gram: bool, run: &Run) -> Result<Self> {
+    /// Prepares the cone of `samples`, which errors call `name`.
+    pub fn cone(name: &str, samples: Samples, keep_gram: bool, run: &Run) -> Result<Self> {
         let mut squares = checked_squares(name, samples, run)?;
         let mut scales = vec![0.0; padded(samples.count())];
         for (scale, square) in scales.iter_mut().zip(&mut squares) {
@@ -196,16 +161,6 @@ impl Prepared {
             }
         }
         self.gram = Some(gram);
-    }
-
-    /// Prepares classes for pruned searches. Each comes with whether to keep its Gram matrix.
-    pub fn classes(classes: &[(Samples, bool)], shape: Shape, run: &Run) -> Result<Vec<Self>> {
-        run.map(classes, |&(samples, keep_gram)| {
-            let prepared = Self::new("a class", samples, shape, keep_gram, run)?;
-            let prepared = prepared.with_lower_bounds(samples, run)?;
-            run.advance(1);
-            Ok(prepared)
-        })
     }
 
     /// Gives the cone of `samples` lower bounds, for pruning, if its generators all lean along
@@ -276,10 +231,6 @@ impl Prepared {
 
     pub(crate) fn is_centred(&self) -> bool {
         !self.centre.is_empty()
-    }
-
-    pub(crate) fn is_plain_hull(&self) -> bool {
-        self.shape == Shape::Hull && self.ridge.is_none() && self.charge == 0.0
     }
 
     /// The distance of each sample of a plain hull from its centre, in the units of the data.

@@ -10,7 +10,7 @@ use super::{Polytope, Projection};
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{add_scaled, combine, dot, excess, sum_of, vectorised};
-use crate::search::driver::{Search, Wanted};
+use crate::search::model::{Aim, Search};
 use crate::solver::active_set::Member;
 use crate::solver::workspace::Workspace;
 use crate::{Result, Run};
@@ -155,7 +155,7 @@ impl Polytope<'_> {
         let Some(gram) = &self.prepared.gram else { return Ok(()) };
         workspace.scratch.reserve(Descent::ROWS, self.samples.count())?;
         let mut support = Vec::new();
-        for search in searches.filter(|search| search.state.wanted == Wanted::Nearest) {
+        for search in searches.filter(|search| search.state.aim != Aim::Distance) {
             let Some(products) = search.state.products.clone() else { continue };
             let mut descent = Descent::new(ridge, gram, products.padded(), &mut workspace.scratch);
             let mut floor = self.tighten_bounds(ridge, search, &descent.point());

@@ -4,7 +4,6 @@
 //! query's length, where `u` is the unit roundoff (Higham, Accuracy and Stability, section 3.1).
 //! Bounds are widened by that, and a search that they leave open is finished in float64.
 
-use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::{Polytope, Projection, SharedRow};
@@ -12,24 +11,17 @@ use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::vectorised;
 use crate::run::blocks;
-use crate::search::driver::{Block, Search};
+use crate::search::block::Block;
+use crate::search::model::Search;
 use crate::{Result, Run, Status};
 
-/// With fewer queries than this, converting costs more than it saves.
-const LEAST_QUERIES: usize = 16;
-/// With fewer features that is so too, and with more the error is too large to prune by.
-const FEATURES: RangeInclusive<usize> = 64..=16_384;
 /// The samples converted at a time.
 const PANEL_ROWS: usize = 128;
 
 impl Polytope<'_> {
-    /// Whether to screen a block of this many queries.
-    pub(super) fn screening_pays(&self, queries: usize) -> bool {
-        let can_prune = self.prepared.largest_max_weight().is_some();
-        can_prune
-            && !self.prepared.is_centred()
-            && FEATURES.contains(&self.samples.features())
-            && queries >= LEAST_QUERIES
+    /// Whether screened products would give lower bounds. They are those of samples as they lie.
+    pub(super) fn can_screen(&self) -> bool {
+        self.prepared.largest_max_weight().is_some() && !self.prepared.is_centred()
     }
 
     /// The error of a screened product for a query of unit length.
@@ -42,11 +34,21 @@ impl Polytope<'_> {
     pub(super) fn screened_products(
         &self,
         block: &Block,
-        rows: Range<usize>,
+        rows: &[usize],
         out: &mut Matrix,
         run: &Run,
     ) -> Result<()> {
-        let directions = block.directions()?.view().subrows(rows.start, rows.len());
+        let all = block.directions()?;
+        let mut chosen = Matrix::default();
+        let directions = if rows.len() == all.rows() {
+            all.view()
+        } else {
+            chosen.reshape(rows.len(), all.columns())?;
+            for (slot, &row) in rows.iter().enumerate() {
+                chosen.row_mut(slot).copy_from_slice(all.row(row));
+            }
+            chosen.view()
+        };
         out.reshape(rows.len(), self.samples.count())?;
         let mut panel = Matrix::default();
         let mut products = Matrix::default();
@@ -54,7 +56,7 @@ impl Polytope<'_> {
             run.check()?;
             self.samples.round_rows(samples.clone(), |row| self.prepared.scale(row), &mut panel)?;
             products.set_products(directions, panel.view())?;
-            for (slot, query) in rows.clone().enumerate() {
+            for (slot, &query) in rows.iter().enumerate() {
                 let out = &mut out.row_mut(slot)[samples.clone()];
                 let length = block.squares[query].sqrt() * self.prepared.unit;
                 vectorised(

@@ -8,8 +8,10 @@ use super::{Polytope, Projection, SharedRow};
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::vectorised;
-use crate::run::blocks;
-use crate::search::driver::{Block, ClassModel, Search, Wanted};
+use crate::run::block_size;
+use crate::search::block::Block;
+use crate::search::model::{Aim, ClassModel, Search};
+use crate::search::route;
 use crate::solver::active_set::ROUNDING;
 use crate::solver::column_generation::Progress;
 use crate::solver::working_set::WorkingSet;
@@ -23,54 +25,49 @@ const POINT_LIKE: f64 = 1e50;
 pub(super) const CANCELLATION: f64 = 1e3 * ROUNDING;
 
 impl Polytope<'_> {
-    /// If `is_screened`, the products are in float32, which needs samples that are not centred.
     pub(super) fn open_searches(
         &self,
         block: &Block,
-        wanted: Wanted,
-        is_screened: bool,
+        rows: &[usize],
+        aim: Aim,
         stopping: Stopping,
         run: &Run,
     ) -> Result<Vec<Search<Projection>>> {
-        let count = block.queries.count();
-        let queries = Embedded::new(block.queries, &self.prepared.centre);
-        let centred_squares;
-        let squares = if self.prepared.is_centred() {
-            centred_squares = queries.squared_lengths(run)?;
-            &centred_squares
-        } else {
-            &block.squares
-        };
+        let is_screened = aim == Aim::Screening
+            && self.can_screen()
+            && route::is_screened(rows.len(), run.forced());
         let relative_error = if is_screened { self.screening_error() } else { 0.0 };
         // With a Gram matrix all products are kept, so they may as well be made at once.
         let keeps_products = self.prepared.gram.is_some();
-        let batch = if keeps_products { count } else { self.batch() };
+        let batch = if keeps_products { rows.len() } else { self.batch() };
 
-        let mut searches = Vec::with_capacity(count);
-        for rows in blocks(count, batch) {
+        let mut searches = Vec::with_capacity(rows.len());
+        for rows in rows.chunks(block_size(rows.len(), batch)) {
             let mut products = Matrix::default();
-            if is_screened {
-                self.screened_products(block, rows.clone(), &mut products, run)?;
-            } else {
-                let mut scratch = Matrix::default();
-                self.exact_products(
-                    queries.panel(rows.clone(), &mut scratch)?,
-                    &mut products,
-                    run,
-                )?;
-            }
-            let products = Arc::new(products);
             Workspace::with(|workspace| {
+                let mut centred_squares = Vec::new();
+                if is_screened {
+                    self.screened_products(block, rows, &mut products, run)?;
+                } else {
+                    let queries = Embedded::new(block.queries, &self.prepared.centre);
+                    let panel = queries.chosen(rows, &mut workspace.scratch)?;
+                    if self.prepared.is_centred() {
+                        centred_squares
+                            .extend(panel.row_iter().map(|query| query.squared_norm_l2()));
+                    }
+                    self.exact_products(panel, &mut products, run)?;
+                }
+                let products = Arc::new(products);
                 workspace.scratch.reshape(1, self.samples.count())?;
-                for (slot, query) in rows.enumerate() {
-                    let mut search =
-                        self.search_for(query, squares[query], relative_error, wanted, stopping);
+                for (slot, &query) in rows.iter().enumerate() {
+                    let square = *centred_squares.get(slot).unwrap_or(&block.squares[query]);
+                    let mut search = self.search_for(query, square, relative_error, aim, stopping);
                     self.start(&mut search, products.row(slot), workspace.scratch.padded_mut(0));
                     search.state.products =
                         keeps_products.then(|| SharedRow { matrix: products.clone(), row: slot });
                     if self.is_hull() && search.state.target_length > POINT_LIKE {
                         // Every point p of the hull has |p| ≤ 1, so ||x − p| − |x|| ≤ 1.
-                        search.upper = self.prepared.charged(squares[query].sqrt());
+                        search.upper = self.prepared.charged(square.sqrt());
                         search.lower = search.upper;
                         search.state.progress.status = Status::Optimal;
                     }
@@ -136,7 +133,7 @@ impl Polytope<'_> {
         query: usize,
         square: f64,
         relative_error: f64,
-        wanted: Wanted,
+        aim: Aim,
         stopping: Stopping,
     ) -> Search<Projection> {
         let target_square = square * self.prepared.unit * self.prepared.unit;
@@ -144,7 +141,7 @@ impl Polytope<'_> {
         let state = Projection {
             set: WorkingSet::default(),
             progress: Progress::new(stopping),
-            wanted,
+            aim,
             products: None,
             product_error: relative_error * target_length,
             member_gram: Vec::new(),
@@ -179,7 +176,7 @@ impl Polytope<'_> {
         state.residual_length = square.sqrt();
         search.upper = self.prepared.distance(state.residual_length);
         if let Some(ridge) = &self.prepared.ridge
-            && search.state.wanted == Wanted::Nearest
+            && search.state.aim != Aim::Distance
         {
             self.bound_by_mean(ridge, search, products, scores);
         }

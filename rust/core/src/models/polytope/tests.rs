@@ -4,16 +4,24 @@ use fastrand::Rng;
 use ndarray::Array2;
 
 use super::{FEW_GENERATORS, Penalty, Polytope, Prepared, Projection};
-use crate::search::driver::{ClassModel, Search, Wanted, project, with_block};
+use crate::search::block::with_block;
+use crate::search::driver::Driver;
+use crate::search::model::{Aim, ClassModel, Search};
 use crate::{Run, Samples, Stopping};
 
 const QUERIES: usize = 20;
 
-/// Checks the bounds after `bound` and after each stage, with a cutoff at this share of the
+/// Checks the bounds after `open` and after each stage, with a cutoff at this share of the
 /// distance. Returns how many searches were beaten before they were solved.
-fn check_bounds(model: Polytope, queries: Samples, wanted: Wanted, share: f64) -> usize {
+fn check_bounds(model: Polytope, queries: Samples, aim: Aim, share: f64) -> usize {
     let run = Run::sequential();
-    let distances = project(&model, queries, Stopping::EXACT, &run).unwrap().distances;
+    let solved = with_block("X", queries, 0..QUERIES, |block| {
+        let stopping = Stopping::EXACT;
+        Driver { queries: block, n_queries: QUERIES, class: |_| model, stopping, run: &run }
+            .project(0)
+    });
+    let distances = solved.unwrap().distances;
+    let rows: Vec<usize> = (0..QUERIES).collect();
     let check = |searches: &[Search<Projection>]| {
         for (search, distance) in searches.iter().zip(&distances) {
             assert!(search.lower <= distance * (1.0 + 1e-12), "{} > {distance}", search.lower);
@@ -21,7 +29,7 @@ fn check_bounds(model: Polytope, queries: Samples, wanted: Wanted, share: f64) -
         }
     };
     let searches = with_block("X", queries, 0..QUERIES, |block| {
-        let mut searches = model.bound(block, wanted, Stopping::EXACT, &run)?;
+        let mut searches = model.open(block, &rows, aim, Stopping::EXACT, &run)?;
         check(&searches);
         for (search, distance) in searches.iter_mut().zip(&distances) {
             search.cutoff = share * distance;
@@ -56,10 +64,9 @@ fn bounds_hold_at_every_stage_and_beat_a_cutoff_below_the_distance() {
                 let prepared = Prepared::hull("A", samples, penalty, keep_gram, &Run::sequential());
                 let model = Polytope { samples, prepared: &prepared.unwrap() };
                 let mut unsolved = 0;
-                for wanted in [Wanted::All, Wanted::Nearest] {
-                    for share in [0.5, 0.9, 0.99, 0.9999, 1.0] {
-                        unsolved +=
-                            check_bounds(model, Samples::F64(queries.view()), wanted, share);
+                for aim in [Aim::Distance, Aim::Ranking, Aim::Screening] {
+                    for share in [0.5, 0.9, 0.99, 0.999, 1.0] {
+                        unsolved += check_bounds(model, Samples::F64(queries.view()), aim, share);
                     }
                 }
                 // A small plain hull is solved in one round, and so cannot stop sooner.

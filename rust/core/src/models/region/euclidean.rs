@@ -7,7 +7,7 @@ use super::rounds::Stage;
 use super::{Region, Separation};
 use crate::linalg::matrix::padded;
 use crate::linalg::simd::{dot, norm, sum_of};
-use crate::search::driver::{ClassModel, Search};
+use crate::search::model::Search;
 use crate::solver::active_set::{Member, Outcome, ROUNDING, Reuse};
 use crate::solver::column_generation::{Fallback, Pricing, Step};
 use crate::solver::working_set::WorkingSet;

@@ -21,7 +21,9 @@ use crate::error::ensure;
 use crate::linalg::embedded::{Embedded, Lift};
 use crate::linalg::simd::{combine, dot, sum_of};
 use crate::models::polytope::{Polytope, Projection};
-use crate::search::driver::{self, Block, ClassModel, Search, Wanted};
+use crate::search::block::{Block, with_block};
+use crate::search::driver::Driver;
+use crate::search::model::{Aim, ClassModel, Search};
 use crate::solver::active_set::Member;
 use crate::solver::column_generation::Progress;
 use crate::solver::working_set::WorkingSet;
@@ -39,7 +41,7 @@ pub enum Metric {
 }
 
 #[derive(Clone, Copy)]
-pub struct Region<'a> {
+pub(crate) struct Region<'a> {
     /// The convex hull of the samples, where each search starts.
     pub hull: Polytope<'a>,
     /// The mean of the samples.
@@ -50,7 +52,7 @@ pub struct Region<'a> {
 }
 
 /// One query's search for its best separator.
-pub struct Separation {
+pub(crate) struct Separation {
     hull: Search<Projection>,
     set: WorkingSet,
     progress: Progress,
@@ -81,8 +83,8 @@ impl Region<'_> {
     pub fn separator(&self, query: Samples, stopping: Stopping, run: &Run) -> Result<Separator> {
         query.expect_features(self.features())?;
         ensure(query.count() == 1, || "a separator is for one query".into())?;
-        let mut searches = driver::with_block("x", query, 0..1, |block| {
-            driver::solve(self, block, stopping, run)
+        let mut searches = with_block("x", query, 0..1, |block| {
+            Driver { queries: block, n_queries: 1, class: |_| *self, stopping, run }.solve(0)
         })?;
         let search = searches.swap_remove(0);
         let Separation { mut slopes, mut offset, .. } = search.state;
@@ -95,6 +97,10 @@ impl Region<'_> {
             offset -= dot(&slopes, &lifted);
         }
         Ok(Separator { slopes, offset, distance: search.upper })
+    }
+
+    fn features(&self) -> usize {
+        self.hull.samples.features()
     }
 
     /// Whether lifted points are measured from the lifted origin, which changes no distance.
@@ -190,35 +196,26 @@ impl Region<'_> {
     }
 }
 
-impl ClassModel for Region<'_> {
+impl ClassModel<Block<'_>> for Region<'_> {
     type State = Separation;
     const STAGES: usize = 3;
-
-    fn features(&self) -> usize {
-        self.hull.features()
-    }
-
-    fn search_bytes(&self) -> usize {
-        self.hull.search_bytes() + self.samples().dimension() * size_of::<f64>()
-    }
 
     fn batch(&self) -> usize {
         self.hull.batch().min(BATCH)
     }
 
-    fn bound(
+    fn open(
         &self,
         block: &Block,
-        _: Wanted,
+        rows: &[usize],
+        _: Aim,
         stopping: Stopping,
         run: &Run,
     ) -> Result<Vec<Search<Separation>>> {
-        ensure(self.vertex.len() == self.features(), || "the vertex has the wrong length".into())?;
-        ensure(self.hull.prepared.is_plain_hull(), || "a region needs a plain hull".into())?;
         let queries = self.lifted(block.queries);
         let mut residual = vec![0.0; queries.dimension()];
         let mut sample = vec![0.0; queries.dimension()];
-        let projections = self.hull.bound(block, Wanted::All, stopping, run)?;
+        let projections = self.hull.open(block, rows, Aim::Distance, stopping, run)?;
         let mut searches = Vec::with_capacity(projections.len());
         for hull in projections {
             let query = hull.query;

@@ -9,7 +9,7 @@ use super::rounds::Stage;
 use super::{Region, Separation};
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{dot, norm, vectorised};
-use crate::search::driver::{ClassModel, Search};
+use crate::search::model::Search;
 use crate::solver::column_generation::{Fallback, Pricing, Step};
 use crate::solver::workspace::Workspace;
 use crate::{Error, Result, Run};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::rounds::Stage;
 use super::{Region, Separation};
 use crate::linalg::simd::{dot, vectorised};
-use crate::search::driver::{ClassModel, Search};
+use crate::search::model::Search;
 use crate::solver::column_generation::{Fallback, Pricing, Step};
 use crate::solver::workspace::Workspace;
 use crate::{Result, Run};

@@ -1,0 +1,1 @@
+"""The public estimators: parameters, docstrings, validation and labels."""

@@ -1,1 +1,0 @@
-"""Classifiers whose query is a set of vectors."""

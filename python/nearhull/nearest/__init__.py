@@ -1,1 +1,0 @@
-"""Classifiers whose query is one vector."""

@@ -1,0 +1,1 @@
+"""Maps that are fitted to all classes, and applied to both classes and queries."""

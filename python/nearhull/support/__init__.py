@@ -1,0 +1,1 @@
+"""Input checks, threads and atomic updates, which every other package builds on."""

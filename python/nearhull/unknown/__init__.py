@@ -1,1 +1,0 @@
-"""Saying "unknown" at a chosen false-reject rate."""

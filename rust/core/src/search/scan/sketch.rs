@@ -1,0 +1,319 @@
+//! The classes of a segment as 8-bit rows, each with the size of its rounding error.
+
+use std::ops::Range;
+
+use crate::linalg::embedded::Embedded;
+use crate::linalg::matrix::Matrix;
+use crate::linalg::simd::{add_scaled, dot, norm, normalise, vectorised};
+use crate::models::cones::SpannedCone;
+use crate::search::route;
+use crate::search::segment::Kind;
+use crate::{Result, Run, Samples};
+
+/// Levels run from −127 to 127, and are stored with this added.
+pub(super) const ZERO_POINT: i32 = 128;
+const MOST_LEVEL: f64 = 127.0;
+/// A cone is bounded by its vertices only if every generator has this cosine with its axis.
+const LEAST_COSINE: f64 = 0.02;
+/// Generators that nearly cancel reach a little outside the basis that is found for their span.
+const CONE_BASIS_ERROR: f64 = 1e-3;
+
+/// What the rows of a class are, after its anchor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outline {
+    /// An orthonormal basis of the directions in which the class extends from its anchor.
+    Span,
+    /// The samples less the anchor. A cone's are first scaled to have a product of 1 with it.
+    Vertices,
+    /// There are none, since the class is a cone that is too wide for either.
+    Unknown,
+}
+
+#[derive(Debug)]
+pub(super) struct ClassSketch {
+    /// The first is the anchor less the segment's centre.
+    pub rows: Range<usize>,
+    pub outline: Outline,
+    /// The squared length of the rounded anchor, and its distance from the true one.
+    pub anchor_square: f64,
+    pub anchor_error: f64,
+    /// The most by which rounding moves a vertex, or the image of a unit vector on the basis.
+    pub row_error: f64,
+    /// No point that a solver starts from is longer than this.
+    pub size: f64,
+    /// What the class adds to every squared distance.
+    pub charge: f64,
+    /// How much farther than its anchor the class may be: infinite if the anchor is not in it.
+    pub overshoot: f64,
+}
+
+/// Row 0 is a centre near the anchors, which leaves more of their digits to tell them apart.
+#[derive(Debug)]
+pub(in crate::search) struct Sketch {
+    pub(super) is_cone: bool,
+    pub(super) features: usize,
+    levels: Vec<u8>,
+    /// For each row, the size of one level.
+    pub(super) steps: Vec<f64>,
+    /// For each row but the centre and the anchors, its product with its class's rounded anchor.
+    pub(super) anchor_products: Vec<f64>,
+    pub(super) classes: Vec<ClassSketch>,
+}
+
+impl Sketch {
+    pub fn new(kind: Kind, classes: &[Samples], run: &Run) -> Result<Self> {
+        let features = classes[0].features();
+        let rows = 1 + classes.iter().map(|class| class.count() + 1).sum::<usize>();
+        let mut sketch = Self {
+            is_cone: kind == Kind::Cone,
+            features,
+            levels: Vec::new(),
+            steps: Vec::with_capacity(rows),
+            anchor_products: Vec::with_capacity(rows),
+            classes: Vec::with_capacity(classes.len()),
+        };
+        let out_of_memory = |_| crate::Error::OutOfMemory { rows, columns: features };
+        sketch.levels.try_reserve_exact(rows * features).map_err(out_of_memory)?;
+
+        let anchors =
+            classes.iter().map(|&class| sketch.anchor(class, run)).collect::<Result<Vec<_>>>()?;
+        let mut centre = vec![0.0; features];
+        for anchor in &anchors {
+            centre
+                .iter_mut()
+                .zip(anchor)
+                .for_each(|(sum, entry)| *sum += entry / classes.len() as f64);
+        }
+        sketch.push(&mut centre, &[]);
+        for (&class, anchor) in classes.iter().zip(&anchors) {
+            sketch.push_class(kind, class, anchor, &centre, run)?;
+        }
+        sketch.levels.shrink_to_fit();
+        Ok(sketch)
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.steps.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> &[u8] {
+        self.levels_of(row..row + 1)
+    }
+
+    #[inline(always)]
+    pub(super) fn levels_of(&self, rows: Range<usize>) -> &[u8] {
+        &self.levels[rows.start * self.features..rows.end * self.features]
+    }
+
+    /// The mean of a hull, or the unit mean of a cone's unit generators, which may be zero.
+    fn anchor(&self, class: Samples, run: &Run) -> Result<Vec<f64>> {
+        let samples = Embedded::new(class, &[]);
+        if !self.is_cone {
+            return samples.mean(run);
+        }
+        let mut sum = Matrix::zeros(1, self.features)?;
+        samples.for_each(run, |_, sample| {
+            add_scaled(sum.padded_mut(0), 1.0 / norm(sample).max(f64::MIN_POSITIVE), sample);
+        })?;
+        normalise(sum.row_mut(0));
+        Ok(sum.row(0).to_vec())
+    }
+
+    /// Rounds `vector` in place and appends it. Returns the length of its rounding error.
+    fn push(&mut self, vector: &mut [f64], anchor: &[f64]) -> f64 {
+        let exact = vector.to_vec();
+        let start = self.levels.len();
+        self.levels.resize(start + self.features, 0);
+        let stored = |level: i32| (level + ZERO_POINT) as u8;
+        self.steps.push(round_to_steps(vector, MOST_LEVEL, &mut self.levels[start..], stored));
+        self.anchor_products.push(dot(vector, anchor));
+        distance(&exact, vector)
+    }
+
+    fn push_class(
+        &mut self,
+        kind: Kind,
+        class: Samples,
+        anchor: &[f64],
+        centre: &[f64],
+        run: &Run,
+    ) -> Result<()> {
+        let first = self.rows();
+        let mut rounded: Vec<f64> =
+            anchor.iter().zip(centre).map(|(entry, centre)| entry - centre).collect();
+        let anchor_error = self.push(&mut rounded, &[]);
+        rounded.iter_mut().zip(centre).for_each(|(entry, centre)| *entry += centre);
+
+        let penalty = kind.penalty(class.count());
+        let outline = self.outline(class, anchor, penalty.ridge > 0.0, run)?;
+        let mut sketch = ClassSketch {
+            rows: first..first,
+            outline,
+            anchor_square: dot(&rounded, &rounded),
+            anchor_error,
+            row_error: 0.0,
+            size: norm(anchor),
+            charge: penalty.charge,
+            overshoot: 0.0,
+        };
+        match outline {
+            Outline::Span => {
+                self.push_basis(class, anchor, &rounded, penalty.ridge, &mut sketch, run)?
+            }
+            Outline::Vertices => self.push_vertices(class, anchor, &rounded, &mut sketch, run)?,
+            Outline::Unknown => {}
+        }
+        // A region is no nearer than its hull, but may be much farther.
+        if outline == Outline::Unknown || matches!(kind, Kind::Region { .. }) {
+            sketch.overshoot = f64::INFINITY;
+        }
+        sketch.rows.end = self.rows();
+        self.classes.push(sketch);
+        Ok(())
+    }
+
+    fn outline(
+        &self,
+        class: Samples,
+        anchor: &[f64],
+        has_ridge: bool,
+        run: &Run,
+    ) -> Result<Outline> {
+        let is_spanned = route::is_spanned(class.count(), self.features, has_ridge, run.forced());
+        if !self.is_cone {
+            return Ok(if is_spanned { Outline::Span } else { Outline::Vertices });
+        }
+        if norm(anchor) == 0.0 {
+            return Ok(Outline::Unknown);
+        }
+        if is_spanned {
+            return Ok(Outline::Span);
+        }
+        let mut is_pointed = true;
+        Embedded::new(class, &[]).for_each(run, |_, sample| {
+            is_pointed &= dot(sample, anchor) >= LEAST_COSINE * norm(sample);
+        })?;
+        Ok(if is_pointed { Outline::Vertices } else { Outline::Unknown })
+    }
+
+    fn push_vertices(
+        &mut self,
+        class: Samples,
+        anchor: &[f64],
+        rounded_anchor: &[f64],
+        sketch: &mut ClassSketch,
+        run: &Run,
+    ) -> Result<()> {
+        let mut vertex = vec![0.0; self.features];
+        let mut radius = 0.0_f64;
+        for row in 0..class.count() {
+            run.check()?;
+            if self.is_cone {
+                class.load(row, &[], &mut vertex);
+                let height = dot(&vertex, anchor);
+                if height == 0.0 {
+                    continue;
+                }
+                vertex
+                    .iter_mut()
+                    .zip(anchor)
+                    .for_each(|(entry, axis)| *entry = *entry / height - axis);
+            } else {
+                class.load(row, rounded_anchor, &mut vertex);
+                radius = radius.max(norm(&vertex));
+            }
+            sketch.row_error = sketch.row_error.max(self.push(&mut vertex, rounded_anchor));
+        }
+        sketch.size += radius;
+        Ok(())
+    }
+
+    /// With a `ridge`, each sample has one more coordinate of its own, in which queries are zero.
+    fn push_basis(
+        &mut self,
+        class: Samples,
+        anchor: &[f64],
+        rounded_anchor: &[f64],
+        ridge: f64,
+        sketch: &mut ClassSketch,
+        run: &Run,
+    ) -> Result<()> {
+        let (count, features) = (class.count(), self.features);
+        let extra = if ridge > 0.0 { count } else { 0 };
+        // A cone's span begins with its axis. A hull's directions begin at its first sample.
+        let mut directions = Matrix::zeros(count + 1, features + extra)?;
+        let mut origin = Vec::new();
+        if self.is_cone {
+            directions.row_mut(0).copy_from_slice(anchor);
+        } else {
+            origin.resize(features, 0.0);
+            class.load(0, &[], &mut origin);
+        }
+        let mut radius = 0.0_f64;
+        for row in usize::from(!self.is_cone)..count {
+            let direction = directions.row_mut(row + 1);
+            class.load(row, &origin, direction);
+            radius = radius.max(norm(direction));
+            if extra > 0 {
+                direction[features] = -ridge.sqrt();
+                direction[features + row] = ridge.sqrt();
+            }
+        }
+        let span = SpannedCone::new(Samples::F64(directions.array_view()), run)?;
+        let mut squared_error = 0.0;
+        for axis in span.basis().skip(usize::from(self.is_cone)) {
+            squared_error += self.push(&mut axis[..features].to_vec(), rounded_anchor).powi(2);
+        }
+        sketch.row_error = squared_error.sqrt();
+        if self.is_cone {
+            sketch.row_error += CONE_BASIS_ERROR;
+        } else {
+            sketch.size += 2.0 * radius;
+        }
+        Ok(())
+    }
+}
+
+/// Rounds `vector` in place to whole steps, of which its largest entry has `most`. Writes the
+/// `stored` form of each number of steps to `levels`, and returns the step.
+pub(super) fn round_to_steps<Level>(
+    vector: &mut [f64],
+    most: f64,
+    levels: &mut [Level],
+    stored: impl Fn(i32) -> Level,
+) -> f64 {
+    /// Adding this leaves a number's nearest integer in the low bits of the sum.
+    const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
+    vectorised(
+        #[inline(always)]
+        || {
+            // Compared as integers, magnitudes keep their order.
+            let mut peak = 0;
+            for entry in vector.iter() {
+                peak = entry.abs().to_bits().max(peak);
+            }
+            let step = (f64::from_bits(peak) / most).max(f64::MIN_POSITIVE);
+            let inverse = 1.0 / step;
+            for (entry, level) in vector.iter_mut().zip(levels) {
+                let shifted = *entry * inverse + ROUNDER;
+                *level = stored(shifted.to_bits() as i32);
+                *entry = (shifted - ROUNDER) * step;
+            }
+            step
+        },
+    )
+}
+
+fn distance(left: &[f64], right: &[f64]) -> f64 {
+    let mut difference = left.to_vec();
+    vectorised(
+        #[inline(always)]
+        || {
+            for (entry, other) in difference.iter_mut().zip(right) {
+                *entry -= other;
+            }
+        },
+    );
+    norm(&difference)
+}
