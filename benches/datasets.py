@@ -249,3 +249,20 @@ def japanese_vowels() -> Split:
         chosen = [rows for rows in utterances if data["is_test"][rows[0]] == is_test]
         parts += [[data["X"][rows] for rows in chosen], data["y"][[rows[0] for rows in chosen]]]
     return Split(*parts)
+
+
+def synthetic(classes: int, each: int, features: int, noise: float) -> Split:
+    """Standard normal centres. Rows and 256 queries are a centre plus noise, at unit length."""
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((classes, features), np.float32)
+
+    def around(labels: Array) -> Array:
+        rows = rng.standard_normal((len(labels), features), np.float32)
+        rows *= noise
+        rows += centres[labels]
+        rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+        return rows
+
+    y = np.arange(classes).repeat(each)
+    truth = rng.integers(classes, size=256)
+    return Split(around(y), y, around(truth), truth)

@@ -1,7 +1,9 @@
 """Classification by convex geometry: a query goes to the nearest cone, hull, subspace or region."""
 
 from . import _core
+from .calibration.audit import Suspect
 from .comparison import Comparison, compare
+from .estimators.hull_classifier import HullClassifier
 from .estimators.mutual_cones import ConstrainedMutualConvexCone, MutualConvexCone
 from .estimators.mutual_hulls import MutualAffineHull, MutualConvexHull
 from .estimators.mutual_subspaces import (
@@ -25,6 +27,7 @@ from .gallery.explanation import Explanation
 from .geometry.cones import cone_angles, cone_generators
 from .geometry.projections import nnls, polyhedral_separator, project_cone, project_hull
 from .geometry.subspaces import canonical_angles
+from .pipeline import Pipeline, make_pipeline
 from .storage import load, save
 
 __version__ = _core.__version__
@@ -35,6 +38,7 @@ __all__ = [
     "ConstrainedMutualConvexCone",
     "ConstrainedMutualSubspace",
     "Explanation",
+    "HullClassifier",
     "MutualAffineHull",
     "MutualConvexCone",
     "MutualConvexHull",
@@ -48,13 +52,16 @@ __all__ = [
     "NearestSubspace",
     "OrthogonalMutualSubspace",
     "PerSample",
+    "Pipeline",
     "RejectUnknown",
+    "Suspect",
     "canonical_angles",
     "compare",
     "cone_angles",
     "cone_generators",
     "group_sets",
     "load",
+    "make_pipeline",
     "nnls",
     "polyhedral_separator",
     "project_cone",

@@ -44,6 +44,8 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     # The kind of class model, which says what input the classifier takes.
     _kind: ClassVar[type[ClassModel]]
+    # The parameters that shape what is fitted. The others may be changed at any time.
+    _fitted_by: ClassVar[tuple[str, ...]] = ()
 
     @property
     def classes_(self) -> Labels:
@@ -232,7 +234,21 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The snapshot for one call. Other threads may edit the model meanwhile."""
         if not hasattr(self, "index_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
-        return self.index_
+        index = self.index_
+        changed = [name for name, value in self._settings.items() if getattr(self, name) != value]
+        for name in changed:
+            if name in self._fitted_by:
+                was = self._settings[name]
+                raise NotFittedError(f"{name} was {was!r} when this model was fitted; fit again")
+        return self._updated(index) if changed else index
+
+    def _updated(self, index: Index) -> Index:
+        """`index` under parameters that have changed, though none that it was fitted by."""
+        return index
+
+    def _install(self, index: Index) -> None:
+        self.index_ = index
+        self._settings = self.get_params()
 
     def _read(self, X: Data) -> tuple[Index, Queries]:
         return self._index(), read_queries(self, self._kind, X)
@@ -248,7 +264,7 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _edit(self, change: Callable[[Index, Job], Index]) -> Self:
         with atomic_update(self) as draft, self._edit_job() as job:
-            draft.index_ = change(self._index(), job)
+            draft._install(change(self._index(), job))
         return self
 
     def __sklearn_tags__(self) -> Tags:
@@ -263,9 +279,6 @@ class PublishedClassifier(GalleryClassifier):
 
     After any edits, it equals a fresh `fit` on its `samples()`.
     """
-
-    # The parameters that shape what is fitted. The others may be changed at any time.
-    _fitted_by: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def _class_model(self) -> ClassModel:
@@ -323,23 +336,8 @@ class PublishedClassifier(GalleryClassifier):
                     draft._install(index.add(rows, job))
         return self
 
-    def _install(self, index: Index) -> None:
-        self.index_ = index
-        self._settings = self.get_params()
-
-    def _index(self) -> Index:
-        index = super()._index()
-        changed = [name for name, value in self._settings.items() if getattr(self, name) != value]
-        for name in changed:
-            if name in self._fitted_by:
-                was = self._settings[name]
-                raise NotFittedError(f"{name} was {was!r} when this model was fitted; fit again")
-        return index.using(self._class_model()) if changed else index
-
-    def _edit(self, change: Callable[[Index, Job], Index]) -> Self:
-        with atomic_update(self) as draft, self._edit_job() as job:
-            draft._install(change(self._index(), job))
-        return self
+    def _updated(self, index: Index) -> Index:
+        return index.using(self._class_model())
 
     def __nearhull_state__(self) -> dict[str, Any]:
         return {"index": export_index(self._index())}

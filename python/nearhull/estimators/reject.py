@@ -1,77 +1,105 @@
 """A wrapper that lets any classifier answer "unknown"."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from hashlib import blake2b
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
-from ..calibration import conformal
-from ..calibration.conformal import Known, Thresholds
+from ..calibration.audit import Suspect
+from ..calibration.groups import Groups
+from ..calibration.judge import Judge
+from ..calibration.novelty import Novelty
+from ..calibration.open_set import GivenQueries, OpenSet
+from ..calibration.preprocessing import Batch, Preprocessed, Preprocessing
+from ..calibration.saving import export_open_set, restore_open_set
+from ..calibration.sizes import radius_of
+from ..calibration.thresholds import groups_needed
 from ..gallery.explanation import Explanation
-from ..support.arrays import Doubles, Indices, rows_by_code
+from ..gallery.rows import Rows
+from ..models.base import Queries
+from ..support.arrays import Doubles
 from ..support.atomic import atomic_update, shallow_copy
 from ..support.job import Job
-from ..support.labels import Labels, accuracy, as_groups, as_labels, label_kind, places_of
-from .base import GalleryClassifier
-from .inputs import Samples, read_queries, read_rows
-from .trials import as_known, calibration
+from ..support.labels import (
+    Label,
+    Labels,
+    accuracy,
+    as_labels,
+    exact_array,
+    label_kind,
+    places_among,
+    places_of,
+)
+from .base import GalleryClassifier, PublishedClassifier
+from .hull_classifier import HullClassifier
+from .inputs import (
+    Data,
+    NearestClasses,
+    OneOrMoreLabels,
+    SampleId,
+    SampleIds,
+    Samples,
+    read_queries,
+    read_rows,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
-@dataclass(frozen=True, eq=False)
-class _State:
-    """All that is fitted, replaced in one assignment."""
+class _State(NamedTuple):
+    """All that is fitted, which is replaced in one assignment."""
 
-    estimator: GalleryClassifier
-    # For each class, the group of each of its rows or sets.
-    groups: dict[Any, NDArray[np.int64]]
-    # The queries given to `calibrate`, if any.
-    queries: Known | None = None
-    thresholds: Thresholds | None = None
-    # The rate that those are for, and the held-out groups that there were.
-    rate: float = 0.0
-    held_out: int = 0
+    estimator: HullClassifier | PublishedClassifier
+    open_set: OpenSet
 
-    @cached_property
-    def sizes(self) -> Indices:
-        """The number of groups in each class."""
-        return np.array([len(np.unique(self.groups[c])) for c in self.estimator.classes_.tolist()])
+
+def _classifier_has(method: str) -> Callable[[RejectUnknown], bool]:
+    return lambda self: hasattr(self.estimator, method)
 
 
 class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Answer "unknown" to queries that are too far from every class, at a chosen false-reject rate.
 
-    The threshold needs no unknown examples. It is a conformal quantile of known queries, held out
-    of the gallery in folds or given to `calibrate`. That takes ``1 / false_reject_rate - 1`` of
-    them, or as many groups. With fewer, `fit` still enrols the gallery, and `predict` says what is
-    missing.
+    It needs no unknown examples. The threshold comes from known samples that are held out of the
+    gallery, or from queries given to `calibrate`. That takes ``1 / false_reject_rate - 1`` of
+    them, where copies count once. With fewer, `fit` still enrols the gallery, and `predict` says
+    what is missing.
 
-    Small classes beside much larger ones get more lenient thresholds. Their rate can still be
-    higher than asked, where the classifier finds a large class nearer to their queries.
+    The rate holds on average, for every class size and query length. Edits are quick, and the
+    gallery is calibrated again each time a quarter of it has changed.
 
     Parameters
     ----------
     estimator : a nearhull classifier
-    false_reject_rate : float
-        The share of known queries that may be rejected, on average.
-    unknown_label : optional
+        A clone of it is fitted.
+    false_reject_rate : float, default=0.05
+        The share of known queries that may be rejected. Changing it needs no new `fit`.
+    unknown_label : label, default=None
         By default ``"unknown"`` for text labels, and -1 for others.
-    threshold : float, optional
-        Reject where `score_samples` is below this, and do not calibrate.
+    threshold : float, default=None
+        Reject where `score_samples` is below this. While it is set, nothing is calibrated.
 
     Attributes
     ----------
     estimator_ : the fitted classifier
     threshold_ : float
         Queries with a lower `score_samples` are rejected.
-    unknown_label_
+    unknown_label_ : label
+        What `predict` gives them.
     classes_ : ndarray of shape (n_classes,)
+        The known labels, sorted.
+    n_features_in_ : int
+        The number of features that `fit` saw.
 
     Examples
     --------
@@ -84,11 +112,13 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     state_: _State
 
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
     def __init__(
         self,
         estimator: GalleryClassifier,
         false_reject_rate: float = 0.05,
-        unknown_label: Any = None,
+        unknown_label: Label | None = None,
         *,
         threshold: float | None = None,
     ) -> None:
@@ -97,16 +127,32 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.unknown_label = unknown_label
         self.threshold = threshold
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_ids: Any = None) -> "RejectUnknown":
-        """Fit a clone of the classifier, and calibrate on held-out folds.
+    def fit(
+        self,
+        X: Data,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        sample_ids: SampleIds | None = None,
+    ) -> Self:
+        """Fit a clone of the classifier, and calibrate on held-out samples.
 
         Parameters
         ----------
-        X, y, sample_ids
-            As for the classifier.
-        groups : array-like, optional
-            An id for each row or set. Those that share one, such as the frames of a track, are
-            held out together.
+        X : array-like of shape (n_samples, n_features), or a sequence of such arrays
+            Rows or sets, whichever the classifier takes.
+        y : array-like of shape (n_samples,) or (n_sets,)
+            Text, booleans or whole numbers.
+        groups : array-like of shape (n_samples,) or (n_sets,), default=None
+            Rows or sets of a class that share an id, such as the frames of a track, are held out
+            together. Sets and near copies always are.
+        sample_ids : array-like of shape (n_samples,) or (n_sets,), default=None
+            Text, a path or an integer for each row, which `explain` gives and `remove` takes. A
+            set has one id, or one for each frame. By default rows are numbered.
+
+        Returns
+        -------
+        self
         """
         if not isinstance(self.estimator, GalleryClassifier):
             raise ValueError(
@@ -114,115 +160,362 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 "In a pipeline, make RejectUnknown the last step"
             )
         with atomic_update(self) as draft, Job(None):
-            state = _State(clone(self.estimator).fit(X, y, sample_ids=sample_ids), {})
-            draft.state_ = self._calibrated(_with_groups(state, y, groups))
+            estimator = clone(self.estimator)
+            rows = _enrol(estimator, X, y, groups, sample_ids)
+            index = estimator.index_
+            open_set = OpenSet(Novelty.of(index), Groups.none().extended(rows, groups))
+            if isinstance(X, Preprocessed):
+                has_sets = len(rows.ids) != len(X.X) or isinstance(X.X, list)
+                batches = [Batch.of(X.inputs, rows, has_sets)]
+                preprocessing = Preprocessing(X.steps, has_sets, batches, index.next_id)
+                open_set = replace(open_set, preprocessing=preprocessing)
+            draft.state_ = self._settled(_State(estimator, open_set))
         return self
 
     def enroll(
-        self, X: Any, y: Any, *, groups: Any = None, sample_ids: Any = None
-    ) -> "RejectUnknown":
-        """Add classes, or samples to classes, and calibrate again."""
+        self,
+        X: Data,
+        y: ArrayLike,
+        *,
+        groups: ArrayLike | None = None,
+        sample_ids: SampleIds | None = None,
+    ) -> Self:
+        """Add classes, or samples to classes. On a model that is not fitted, this is `fit`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or a sequence of such arrays
+            Rows or sets, whichever the classifier takes.
+        y : array-like of shape (n_samples,) or (n_sets,)
+            Known or new labels.
+        groups : array-like of shape (n_samples,) or (n_sets,), default=None
+            As in `fit`. A group may go on from an earlier call.
+        sample_ids : array-like of shape (n_samples,) or (n_sets,), default=None
+            As in `fit`. A row with the label, id and values of one from an earlier call is not
+            added again, so a call with ids is safe to retry.
+
+        Returns
+        -------
+        self
+        """
         with atomic_update(self) as draft, Job(None):
             if not hasattr(self, "state_"):
                 draft.fit(X, y, groups=groups, sample_ids=sample_ids)
-            else:
-                state = replace(
-                    self.state_,
-                    estimator=shallow_copy(self.estimator_).enroll(X, y, sample_ids=sample_ids),
-                )
-                draft.state_ = self._calibrated(_with_groups(state, y, groups))
-        return self
-
-    def forget(self, label: Any) -> "RejectUnknown":
-        """Remove classes with their samples and calibration queries, and calibrate again."""
-        with atomic_update(self) as draft, Job(None):
-            state = self._state()
-            estimator = shallow_copy(state.estimator).forget(label)
-            groups = {kept: state.groups[kept] for kept in estimator.classes_.tolist()}
-            queries = state.queries and state.queries.take(
-                np.flatnonzero([known in groups for known in state.queries.y.tolist()])
+                return self
+            old, open_set = self.state_
+            estimator = shallow_copy(old)
+            rows = _enrol(estimator, X, y, groups, sample_ids)
+            if estimator.index_ is old.index_:
+                return self
+            # Rows that did not come through the pipeline have no input to fit its steps again by.
+            preprocessing = None
+            if open_set.preprocessing is not None and isinstance(X, Preprocessed):
+                preprocessing = open_set.preprocessing.extended(X.inputs, rows)
+            open_set = replace(
+                open_set.without_copies_of(rows, estimator.index_),
+                groups=open_set.groups.extended(rows, groups),
+                preprocessing=preprocessing,
             )
-            draft.state_ = self._calibrated(_State(estimator, groups, queries))
-            if state.thresholds is not None:
-                draft._thresholds(draft.state_, ValueError, f"without the class {label!r}, ")
+            draft.state_ = self._settled(
+                _State(estimator, open_set.edited(old.index_, estimator.index_))
+            )
         return self
 
-    def calibrate(self, X: Any, y: Any, *, groups: Any = None) -> "RejectUnknown":
+    def remove(self, sample_ids: SampleId | Iterable[SampleId]) -> Self:
+        """Remove samples. A class goes with its last sample.
+
+        Parameters
+        ----------
+        sample_ids : id or sequence of ids
+            Every sample with one of these ids goes. If one is unknown, nothing changes.
+
+        Returns
+        -------
+        self
+        """
+        return self._edit(lambda estimator: estimator.remove(sample_ids))
+
+    def forget(self, label: OneOrMoreLabels) -> Self:
+        """Remove classes with their samples and their calibration queries.
+
+        Parameters
+        ----------
+        label : label or sequence of labels
+            If one is unknown, nothing changes.
+
+        Returns
+        -------
+        self
+        """
+        return self._edit(lambda estimator: estimator.forget(label))
+
+    def relabel(self, mapping: Mapping[Any, Label]) -> Self:
+        """Rename classes. Those that end with the same label are merged.
+
+        Parameters
+        ----------
+        mapping : dict
+            The new label for each old one. All are renamed at once. If an old label is unknown,
+            nothing changes.
+
+        Returns
+        -------
+        self
+        """
+        return self._edit(lambda estimator: estimator.relabel(mapping), mapping)
+
+    def calibrate(self, X: Data, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Set the threshold by known queries that are not in the gallery.
 
-        They are kept, to calibrate again after `enroll` and `forget`.
+        They are kept to calibrate again after edits, until they are enrolled themselves.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+        y : array-like of shape (n_queries,)
+            Their classes, which must be enrolled.
+        groups : array-like of shape (n_queries,), default=None
+            Queries of a class that share an id count as one.
+
+        Returns
+        -------
+        self
         """
         if self.threshold is not None:
             raise ValueError("threshold is set by hand; set it to None to calibrate")
-        with atomic_update(self) as draft, Job(None):
-            state = self._state()
-            index = state.estimator.index_
-            rows = read_rows(read_queries(state.estimator, index.model, X), y, None, 0)
-            places = places_of(index.labels, rows.labels.tolist())
-            rows = rows._replace(labels=index.labels[places]).take(
-                np.argsort(places, kind="stable")
+        with atomic_update(self) as draft:
+            estimator, open_set = self._state()
+            index = estimator.index_
+            rows = read_rows(self._read(estimator, X), y, None, 0)
+            rows = rows.take(np.arange(len(rows.ids)))
+            rows = rows._replace(labels=index.labels[places_of(index.labels, rows.labels.tolist())])
+            gallery = index.store.rows()
+            radius = radius_of(gallery, index)
+            open_set = replace(
+                open_set, queries=GivenQueries(rows, Groups.none().extended(rows, groups))
             )
-            by_class = _with_groups(_State(state.estimator, {}), y, groups).groups
-            queries = as_known(*Samples.of(rows, as_sets=index.holds_sets)[:2], by_class)
-            draft.state_ = self._calibrated(replace(state, queries=queries))
-            draft._thresholds(draft.state_, ValueError)
+            open_set = open_set.without_copies_of(gallery, index, radius)
+            known = open_set.given_queries(index, radius)
+            self._require_enough(
+                0 if known is None else len(np.unique(known.sets.groups)), ValueError
+            )
+            with self._job(estimator, None, "trial") as job:
+                draft.state_ = _State(estimator, open_set.calibrated(index, self._rate(), job))
         return self
 
-    def score_samples(self, X: Any) -> Doubles:
-        """How known each query looks: higher is more, and below `threshold_` is rejected."""
-        return self._judge(self._state(), X)[1]
+    def predict(self, X: Data) -> Labels:
+        """Give each query its nearest class, or the unknown label.
 
-    def predict(self, X: Any) -> Labels:
-        """The nearest class of each query, or the unknown label."""
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+        """
         state = self._state()
-        threshold, unknown = self._threshold(state), self._unknown(state)
-        nearest, scores = self._judge(state, X)
-        classes = state.estimator.classes_
-        # A common type would turn numbers into text, and uint64 with -1 into floats.
-        is_alike = label_kind(unknown) == label_kind(classes[0]) and classes.dtype != np.uint64
-        labels = np.append(classes, np.array([unknown], None if is_alike else object))
-        return labels[np.where(scores < threshold, -1, nearest)]
+        threshold = self._threshold(state)
+        queries = self._read(state.estimator, X)
+        with self._job(state.estimator, len(queries), "query") as job:
+            places, is_accepted = self._judge(state, job).decide(queries, threshold)
+        return self._labels(state, places, is_accepted)
 
-    def explain(self, X: Any) -> list[Explanation]:
-        """The classifier's explanations, with the unknown label on the rejected queries."""
-        fixed = shallow_copy(self)
-        pairs = zip(fixed.estimator_.explain(X), fixed.predict(X).tolist(), strict=True)
-        return [explanation._replace(label=label) for explanation, label in pairs]
+    def score_samples(self, X: Data) -> Doubles:
+        """Score how known each query looks. Higher is more known.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of queries that `predict` gives their label in `y`."""
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+
+        Returns
+        -------
+        scores : ndarray of shape (n_queries,)
+            A query whose score is below `threshold_` is rejected.
+        """
+        state = self._state()
+        queries = self._read(state.estimator, X)
+        with self._job(state.estimator, len(queries), "query") as job:
+            return self._judge(state, job).scores(queries)
+
+    def verify(self, X: Data, y: ArrayLike) -> NDArray[np.bool_]:
+        """Say whether each query is accepted as the class that it claims to be.
+
+        True claims are refused at the false-reject rate. The claimed class need not be the nearest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+        y : array-like of shape (n_queries,)
+            The claims, which must be enrolled classes.
+
+        Returns
+        -------
+        is_accepted : ndarray of bool, of shape (n_queries,)
+        """
+        state = self._state()
+        threshold = self._threshold(state)
+        queries = self._read(state.estimator, X)
+        places = places_of(state.estimator.classes_, as_labels(y, len(queries)).tolist())
+        with self._job(state.estimator, len(queries), "query") as job:
+            return self._judge(state, job).claim_scores(queries, places) >= threshold
+
+    def explain(self, X: Data) -> list[Explanation]:
+        """Give each query's label, its two nearest classes, and the samples behind the answer.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+
+        Returns
+        -------
+        explanations : list of Explanation, of length n_queries
+            A rejected query has the unknown label as its `label`.
+        """
+        state = self._state()
+        threshold = self._threshold(state)
+        unknown = self._unknown(state)
+        queries = self._read(state.estimator, X)
+        with self._job(state.estimator, len(queries), "query") as job:
+            explanations, scores = self._judge(state, job).explain(queries)
+        return [
+            explanation if score >= threshold else explanation._replace(label=unknown)
+            for explanation, score in zip(explanations, scores.tolist(), strict=True)
+        ]
+
+    def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of queries that `predict` labels correctly.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+        y : array-like of shape (n_queries,)
+            The true labels. A stranger has the unknown label.
+        sample_weight : array-like of shape (n_queries,), default=None
+            How much each query counts.
+
+        Returns
+        -------
+        accuracy : float
+        """
         return accuracy(self.predict(X), y, sample_weight)
 
-    def distances(self, X: Any) -> Doubles:
-        """The classifier's distances."""
-        return self.estimator_.distances(X)
+    def nearest_classes(self, X: Data, k: int = 5) -> NearestClasses:
+        """Find the nearest known classes of each query, whether or not it is rejected.
 
-    def decision_function(self, X: Any) -> Doubles:
-        """The classifier's scores of the known classes."""
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+        k : int, default=5
+            How many classes to give. A model with fewer gives all that it has.
+
+        Returns
+        -------
+        labels, distances : ndarray of shape (n_queries, k)
+            Nearest first.
+        """
+        return self.estimator_.nearest_classes(X, k)
+
+    def distances(self, X: Data, classes: OneOrMoreLabels | None = None) -> Doubles:
+        """Measure the distance from each query to each known class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+        classes : label or sequence of labels, default=None
+            The classes to measure to, in the order of the columns. By default all of `classes_`.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries, n_classes)
+        """
+        return self.estimator_.distances(X, classes)
+
+    def decision_function(self, X: Data) -> Doubles:
+        """Score each known class by minus its distance.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+
+        Returns
+        -------
+        scores : ndarray of shape (n_queries, n_classes)
+            For two classes the shape is (n_queries,), and a positive score means the second.
+        """
         return self.estimator_.decision_function(X)
 
+    @available_if(_classifier_has("predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Doubles:
+        """Give the probability of each class, supposing that the query is of a known one.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_queries, n_classes)
+            The columns are those of `classes_`.
+        """
+        return self.estimator_.predict_proba(X)
+
+    @available_if(_classifier_has("audit"))  # type: ignore[untyped-decorator]
+    def audit(self) -> list[Suspect]:
+        """Rank the enrolled samples by how unlikely their label is when they are held out.
+
+        Returns
+        -------
+        suspects : list of named tuples ``(sample_id, label, suggestion, probability)``
+            The least probable label comes first.
+        """
+        return self.estimator_.audit()
+
+    def samples(self, label: OneOrMoreLabels | None = None) -> Samples:
+        """Give a copy of what is enrolled, class by class and in the order of enrolment.
+
+        Parameters
+        ----------
+        label : label or sequence of labels, default=None
+            The classes whose samples to give. By default all.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features), or a list of such arrays for sets
+        y : ndarray of shape (n_samples,) or (n_sets,)
+        sample_ids : ndarray of shape (n_samples,), or a list of such arrays for sets
+        """
+        return self.estimator_.samples(label)
+
     @property
-    def estimator_(self) -> GalleryClassifier:
+    def estimator_(self) -> HullClassifier | PublishedClassifier:
+        """The fitted classifier."""
         return self._state().estimator
 
     @property
     def classes_(self) -> Labels:
+        """The known labels, sorted."""
         return self.estimator_.classes_
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features that `fit` saw."""
         return self.estimator_.n_features_in_
 
     @property
-    def feature_names_in_(self) -> Any:
-        return self.estimator_.feature_names_in_
+    def feature_names_in_(self) -> Labels:
+        """Their names, if `fit` was given a data frame with text as column names."""
+        names: Labels = self.estimator_.feature_names_in_
+        return names
 
     @property
     def threshold_(self) -> float:
+        """Queries with a lower `score_samples` are rejected."""
         return self._threshold(self._state())
 
     @property
-    def unknown_label_(self) -> Any:
+    def unknown_label_(self) -> Label:
+        """What `predict` gives a rejected query."""
         return self._unknown(self._state())
 
     def _state(self) -> _State:
@@ -230,108 +523,131 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise NotFittedError("This RejectUnknown is not fitted yet; call fit first")
         return self.state_
 
-    def _unknown(self, state: _State) -> Any:
-        kind = label_kind(state.estimator.classes_[0])
-        default = "unknown" if kind == "text" else -1
-        unknown = default if self.unknown_label is None else self.unknown_label
-        if np.ndim(unknown) != 0:
-            raise ValueError(f"unknown_label must be one value, but is {unknown!r}")
-        if label_kind(unknown) == kind and unknown in state.groups:
-            raise ValueError(f"{unknown!r} is a class, so choose another unknown_label")
-        return unknown
+    def _read(self, estimator: GalleryClassifier, X: Data) -> Queries:
+        return read_queries(estimator, estimator.index_.model, X)
 
-    def _threshold(self, state: _State) -> float:
-        if self.threshold is None:
-            return -float(self._thresholds(state, NotFittedError).table[-1, -1])
-        if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
-            raise ValueError(f"threshold must be a number or None, but is {self.threshold!r}")
-        return float(self.threshold)
+    def _job(self, estimator: GalleryClassifier, total: int | None, unit: str) -> Job:
+        return Job(estimator.n_jobs, progress=estimator.progress, total=total, unit=unit)
 
-    def _thresholds(self, state: _State, error: type[Exception], prefix: str = "") -> Thresholds:
-        if state.rate != self.false_reject_rate:
-            raise error("this model is not calibrated for its false_reject_rate; fit again")
-        if state.thresholds is None:
-            raise error(
-                f"{prefix}too little data to calibrate: a false_reject_rate of {state.rate} needs "
-                f"{conformal.groups_needed(state.rate)} held-out samples, sets or groups, and "
-                f"there are {state.held_out}. Enrol more than one for some classes, pass known "
-                "queries to calibrate(X, y), raise the rate, or set threshold= by hand"
+    def _judge(self, state: _State, job: Job) -> Judge:
+        estimator, open_set = state
+        sizes = open_set.calibration.sizes if open_set.calibration else np.empty(0)
+        return Judge(
+            estimator.index_, open_set.novelty, open_set.thresholds(self._rate()), sizes, job
+        )
+
+    def _edit(
+        self, change: Callable[[Any], object], renames: Mapping[Any, Label] | None = None
+    ) -> Self:
+        with atomic_update(self) as draft, Job(None):
+            old, open_set = self._state()
+            estimator = shallow_copy(old)
+            change(estimator)
+            if renames is not None:
+                open_set = open_set.relabelled(dict(renames.items()))
+            draft.state_ = self._settled(
+                _State(estimator, open_set.edited(old.index_, estimator.index_))
             )
-        return state.thresholds
+        return self
 
-    def _calibrated(self, state: _State) -> _State:
-        rate = self.false_reject_rate
-        if not isinstance(rate, Real) or not 0 < rate < 1:
-            raise ValueError(f"false_reject_rate must be between 0 and 1, but is {rate!r}")
+    def _settled(self, state: _State) -> _State:
+        """`state` with the parameters checked, and calibrated if it has to be."""
+        estimator, open_set = state
+        rate = self._rate()
         self._unknown(state)
         if self.threshold is not None:
             self._threshold(state)
-            return _State(state.estimator, state.groups, state.queries)
-        thresholds, held_out = calibration(state.estimator, state.groups, state.queries, rate)
-        return replace(state, thresholds=thresholds, rate=float(rate), held_out=held_out)
+        elif open_set.is_stale(rate):
+            with self._job(estimator, None, "trial") as job:
+                return _State(estimator, open_set.calibrated(estimator.index_, rate, job))
+        return state
 
-    def _judge(self, state: _State, X: Any) -> tuple[Indices, Doubles]:
-        """The place of each query's nearest class, and its score."""
-        estimator, thresholds = state.estimator, state.thresholds
-        index = estimator.index_
-        queries = read_queries(estimator, index.model, X)
-        with Job(estimator.n_jobs) as job:
-            nearest = index.search(queries, 1, job).places[:, 0]
-            scores = conformal.novelty(index.distances(queries, None, job))
-            if thresholds is None:
-                return nearest, -scores
-            lengths = np.ones(len(queries), np.intp)
-            if index.model.takes_sets:
-                # Nothing is known of longer queries, so they are scored by a part of their frames.
-                sets = [frames[index.model.usable_rows(frames)] for frames in queries]
-                lengths, longest = np.array(list(map(len, sets))), thresholds.lengths[-1]
-                if len(longer := np.flatnonzero(lengths > longest)):
-                    parts = [conformal.spread_out(sets[row], longest) for row in longer]
-                    distances = index.distances(parts, None, job)
-                    scores[longer], lengths[longer] = conformal.novelty(distances), longest
-        sizes = state.sizes[nearest]
-        # Each query has its own threshold, so scores are shifted to make them all `threshold_`.
-        own, common = thresholds.of(sizes, lengths), thresholds.table[-1, -1]
-        return nearest, -np.where(own == common, scores, scores - own + common)
+    def _rate(self) -> float:
+        rate = self.false_reject_rate
+        if not isinstance(rate, Real) or not 0 < rate < 1:
+            raise ValueError(f"false_reject_rate must be between 0 and 1, but is {rate!r}")
+        return float(rate)
+
+    def _unknown(self, state: _State) -> Label:
+        classes = state.estimator.classes_
+        kind = label_kind(classes[0])
+        unknown = self.unknown_label
+        if unknown is None:
+            unknown = "unknown" if kind == "text" else -1
+        if np.ndim(unknown) != 0:
+            raise ValueError(f"unknown_label must be one value, but is {unknown!r}")
+        # NaN and fractions are no classes, and do not compare with large integers.
+        is_comparable = label_kind(unknown) == kind and (
+            kind != "number" or float(unknown).is_integer()
+        )
+        if is_comparable and len(places_among(classes, exact_array([unknown]))):
+            raise ValueError(f"{unknown!r} is a class, so choose another unknown_label")
+        return unknown
+
+    def _labels(self, state: _State, places: Any, is_accepted: NDArray[np.bool_]) -> Labels:
+        labels = state.estimator.classes_[places]
+        unknown = np.array([self._unknown(state)])
+        dtype = np.dtype(object)
+        # A common type would turn numbers into text, and large integers into floats.
+        if label_kind(unknown[0]) == label_kind(labels[0]):
+            dtype = np.result_type(labels, unknown)
+            if dtype.kind == "f" and labels.dtype.kind != "f":
+                dtype = np.dtype(object)
+        return np.where(is_accepted, labels.astype(dtype), unknown.astype(dtype))
+
+    def _threshold(self, state: _State) -> float:
+        if self.threshold is not None:
+            if not isinstance(self.threshold, Real) or np.isnan(self.threshold):
+                raise ValueError(f"threshold must be a number or None, but is {self.threshold!r}")
+            return float(self.threshold)
+        calibration = state.open_set.calibration
+        thresholds = state.open_set.thresholds(self._rate())
+        if calibration is not None and thresholds is not None:
+            self._require_enough(calibration.n_held_out, NotFittedError)
+            return -float(thresholds.for_any[-1])
+        if state.open_set.n_too_few is not None:
+            self._require_enough(state.open_set.n_too_few, NotFittedError)
+        raise NotFittedError("this model is not calibrated for its false_reject_rate; fit again")
+
+    def _require_enough(self, n_held_out: int, error: type[Exception]) -> None:
+        needed = groups_needed(self._rate())
+        if n_held_out < needed:
+            raise error(
+                f"too little data to calibrate: a false_reject_rate of {self._rate()} needs "
+                f"{needed} held-out samples, sets or groups, and there are {n_held_out}. Near "
+                "copies of each other or of enrolled samples do not count, since they would "
+                "make the threshold reject nearly everything. Enrol different samples for some "
+                "classes, pass other known queries to calibrate(X, y), raise the rate, or set "
+                "threshold= by hand"
+            )
 
     def __nearhull_state__(self) -> dict[str, Any]:
-        state = self.state_
-        return {
-            "estimator": state.estimator,
-            "rate": state.rate,
-            "held_out": state.held_out,
-            "groups": [state.groups[label] for label in self.classes_.tolist()],
-            "queries": state.queries and list(state.queries),
-            "thresholds": state.thresholds and list(state.thresholds),
-        }
+        return {"estimator": self.estimator_, **export_open_set(self.state_.open_set)}
 
     def __nearhull_restore__(self, state: dict[str, Any]) -> None:
-        self.state_ = replace(
-            _State(**state),
-            groups=dict(zip(state["estimator"].classes_.tolist(), state["groups"], strict=True)),
-            queries=state["queries"] and Known(*state["queries"]),
-            thresholds=state["thresholds"] and Thresholds(*state["thresholds"]),
-        )
+        estimator = state["estimator"]
+        self.state_ = _State(estimator, restore_open_set(state, estimator.index_))
+        if self.state_.open_set.calibration is None and self.state_.open_set.n_too_few is None:
+            self.state_ = self._settled(self.state_)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
 
-def _with_groups(state: _State, y: Any, groups: Any) -> _State:
-    """`state` with the groups of newly enrolled rows or sets. Each is its own by default."""
-    labels = as_labels(y, len(y))
-    if groups is None:
-        lowest = min((int(ids.min()) for ids in state.groups.values()), default=0)
-        keys = min(lowest, 0) - 1 - np.arange(len(labels))
+def _enrol(
+    estimator: HullClassifier | PublishedClassifier,
+    X: Data | Preprocessed,
+    y: ArrayLike,
+    groups: ArrayLike | None,
+    sample_ids: SampleIds | None,
+) -> Rows:
+    """Enrol into `estimator`, and return the rows as it has numbered them."""
+    data = X.X if isinstance(X, Preprocessed) else X
+    first_id = estimator.index_.next_id if hasattr(estimator, "index_") else 0
+    if isinstance(estimator, HullClassifier):
+        estimator.enroll(data, y, groups=groups, sample_ids=sample_ids)
     else:
-        # A digest lets a track go on in a later call, and keeps no names.
-        names, codes = as_groups(groups, len(labels))
-        digests = (blake2b(str(name).encode(), digest_size=7).digest() for name in names)
-        keys = np.array([int.from_bytes(digest, "big") for digest in digests], np.int64)[codes]
-    classes, codes = np.unique(labels, return_inverse=True)
-    merged = dict(state.groups)
-    for label, rows in zip(classes.tolist(), rows_by_code(codes), strict=True):
-        merged[label] = np.concatenate([merged.get(label, keys[:0]), keys[rows]])
-    return replace(state, groups=merged)
+        estimator.enroll(data, y, sample_ids=sample_ids)
+    return read_rows(read_queries(estimator, estimator.index_.model, data), y, sample_ids, first_id)

@@ -10,6 +10,7 @@ from ..models.base import Candidates, Evidence, Measure, Queries, Wanted
 from ..support.arrays import Doubles, Floats, Indices, rows_by_code, squared_lengths
 from ..support.blas import serial_blas
 from ..support.job import Job
+from ..support.ragged import offsets_of
 from .explanation import Explanation
 from .store import Store
 
@@ -32,17 +33,36 @@ class Ranking(NamedTuple):
 
 
 class QueryBlock:
-    """Valid queries, which are encoded once for all that is asked about them."""
+    """Valid queries, which are encoded once for all that is asked. They are `rows` of a call's."""
 
-    def __init__(self, queries: Queries, store: Store, measure: Measure, job: Job) -> None:
-        self._queries = queries
+    def __init__(
+        self, queries: Queries, rows: slice, store: Store, measure: Measure, job: Job
+    ) -> None:
+        self.rows = rows
+        self.queries = queries
         self._store = store
         self._measure = measure
         self._job = job
         self._encoded = measure.encode(queries, job)
 
     def __len__(self) -> int:
-        return len(self._queries)
+        return len(self.queries)
+
+    def lengths(self) -> Indices:
+        """The frames of each query. A vector has one."""
+        if isinstance(self.queries, list):
+            return np.array([len(frames) for frames in self.queries])
+        return np.ones(len(self), np.intp)
+
+    def norms(self) -> Doubles:
+        """The norm of each vector, or of the longest frame of each set."""
+        frames = np.concatenate(self.queries) if isinstance(self.queries, list) else self.queries
+        squares = np.einsum("ij,ij->i", frames, frames, dtype=np.float64)
+        return np.sqrt(np.maximum.reduceat(squares, offsets_of(self.lengths())[:-1]))
+
+    def lower_bounds(self, classes: Indices) -> Doubles:
+        """At most the distances to `classes`, and perhaps much cheaper."""
+        return self._measure.lower_bounds(self._encoded, classes, self._job)
 
     def distances(self, classes: Indices | None = None) -> Doubles:
         """To each of `classes`, or to all. Those that tie with a query's least are made equal."""
@@ -142,12 +162,12 @@ class QueryBlock:
         samples = self._store.samples_of(place)
         usable = np.flatnonzero(self._measure.model.usable_rows(samples))
         samples = self._comparable(samples)
-        if not isinstance(self._queries, list):
-            queries = self._measure.model.comparable(self._queries[rows])
+        if not isinstance(self.queries, list):
+            queries = self._measure.model.comparable(self.queries[rows])
             return list(usable[nearest_samples(samples, queries, _SIMILAR_SAMPLES).rows])
         similar = []
         for row in rows.tolist():
-            gaps = nearest_samples(self._comparable(self._queries[row]), samples).gaps
+            gaps = nearest_samples(self._comparable(self.queries[row]), samples).gaps
             similar.append(usable[np.argsort(gaps, kind="stable")[:_SIMILAR_SAMPLES]])
         return similar
 
@@ -161,17 +181,17 @@ class QueryBlock:
         with serial_blas():
             for place, pairs in _grouped(classes):
                 samples = self._comparable(self._store.samples_of(place))
-                if isinstance(self._queries, list):
-                    sets = (self._comparable(self._queries[row]) for row in rows[pairs])
+                if isinstance(self.queries, list):
+                    sets = (self._comparable(self.queries[row]) for row in rows[pairs])
                     gaps[pairs] = [nearest_samples(samples, frames).gaps.min() for frames in sets]
                 else:
-                    queries = self._measure.model.comparable(self._queries[rows[pairs]])
+                    queries = self._measure.model.comparable(self.queries[rows[pairs]])
                     gaps[pairs] = nearest_samples(samples, queries).gaps
         return gaps
 
     def _tie_limit(self, row: int, least: float) -> float:
         """The largest distance that differs from `least` only by rounding."""
-        frames = self._measure.model.comparable(np.atleast_2d(self._queries[row]))
+        frames = self._measure.model.comparable(np.atleast_2d(self.queries[row]))
         length = np.sqrt(squared_lengths(frames.astype(np.float64)).min())
         limit = least * (1 + _RELATIVE_ERROR) + _QUERY_ROUNDING * length
         # A search is sure to have found the classes up to its margin, and no others.

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..models.base import ClassModel, Measure, Queries
 from ..support.arrays import Arrays, Doubles, Indices, as_rows, frozen
 from ..support.job import Job, blocks, length_of
-from ..support.labels import Labels, as_labels, in_one_type, label_kind, places_of
+from ..support.labels import Labels, as_labels, in_one_type, label_kind, places_among, places_of
 from .block import QueryBlock, Ranking
 from .explanation import Explanation
 from .rows import Rows
@@ -108,7 +109,7 @@ class Index:
                 name = f"X[{rows.start}:]" if rows.start else "X"
                 block = np.ascontiguousarray(as_rows(block, name))
             with job.counting(length_of(rows)):
-                results.append(ask(QueryBlock(block, self.store, self.measure, job)))
+                results.append(ask(QueryBlock(block, rows, self.store, self.measure, job)))
         return results
 
     def fill_matrix(
@@ -116,12 +117,9 @@ class Index:
     ) -> Doubles:
         """The rows that `ask` gives for all blocks. A result too large to hold fails at once."""
         matrix = np.empty((len(queries), width))
-        filled = 0
 
         def write(block: QueryBlock) -> None:
-            nonlocal filled
-            matrix[filled : filled + len(block)] = ask(block)
-            filled += len(block)
+            matrix[block.rows] = ask(block)
 
         self.map_blocks(queries, write, job, width=width)
         return matrix
@@ -185,7 +183,7 @@ class Index:
             first = next(id_ for id_ in ids if id_ in absent)
             raise ValueError(f"{first!r} is not the id of a sample of this model")
         kept = rows.take(np.array([id_ not in wanted for id_ in present]))
-        return self._replaced(touched, self._with_directions(kept), job)
+        return self._shrunk(touched, self._with_directions(kept), job)
 
     def _with_directions(self, rows: Rows) -> Rows:
         """`rows` less the sets in which the model can use no frame, which `fit` would refuse."""
@@ -194,7 +192,7 @@ class Index:
 
     def forget(self, places: Indices, job: Job) -> "Index":
         """Without the classes at `places`."""
-        return self._replaced(np.unique(places), None, job) if len(places) else self
+        return self._shrunk(np.unique(places), None, job) if len(places) else self
 
     def relabel(self, mapping: Mapping[Any, Any], job: Job) -> "Index":
         """With each key of `mapping` renamed, all at once. Classes that get one name are merged."""
@@ -217,26 +215,48 @@ class Index:
         """`model` fitted to rows of this index. Default ids go on as they would have."""
         return replace(Index.build(model, rows, job), next_id=self.next_id)
 
+    def relearned(self, rows: Rows, job: Job) -> "Index":
+        """Of `rows` alone, with the present settings."""
+        codes = np.unique(rows.labels, return_inverse=True)[1]
+        return self.rebuilt(self.model.relearned(rows.samples, codes), rows, job)
+
+    def without(self, is_hidden: NDArray[np.bool_], job: Job) -> "Index":
+        """As if some rows, in the order of the store, had never been seen. No class may go whole."""
+        if not is_hidden.any():
+            return self
+        codes = np.repeat(np.arange(len(self.labels)), self.store.sizes)
+        touched = np.unique(codes[is_hidden])
+        rows = self.store.rows(touched)
+        is_kept = ~is_hidden[np.isin(codes, touched)]
+        # A set stays whole if the model could use none of the frames that it would keep.
+        seen = rows.sets[is_kept & self.model.usable_rows(rows.samples)]
+        is_kept |= np.isin(rows.sets, np.setdiff1d(rows.sets[is_kept], seen))
+        return self._shrunk(touched, rows.take(is_kept), job)
+
     def _places_among(self, labels: Labels, name: str) -> Indices:
-        """The sorted places of those of `labels` that are classes already."""
         known_kind = label_kind(self.labels[0])
         given_kind = label_kind(labels[0])
         if known_kind != given_kind:
             raise ValueError(
                 f"{name} holds {given_kind} labels, but this model's classes are {known_kind}"
             )
-        known, given = in_one_type(self.labels, np.unique(labels))
-        places = known.searchsorted(given).clip(max=len(known) - 1)
-        found: Indices = places[known[places] == given]
-        return found
+        return places_among(self.labels, labels)
+
+    def _shrunk(self, dropped: Indices, kept: Rows | None, job: Job) -> "Index":
+        """With only the `kept` rows of the classes at `dropped`, and no trace of their others."""
+        others = np.delete(np.arange(len(self.labels)), dropped)
+        parts = [] if kept is None or len(kept.ids) == 0 else [kept]
+        if len(others) == 0 and not parts:
+            raise ValueError("a model needs a class, so its only classes cannot be removed")
+        if not self.model.is_learned:
+            return self._replaced(dropped, parts[0] if parts else None, job)
+        if len(others):
+            parts.append(self.store.rows(others))
+        return self.relearned(Rows.concatenate(parts), job)
 
     def _replaced(self, dropped: Indices, rows: Rows | None, job: Job) -> "Index":
         """With the classes at the sorted places `dropped` replaced by those of `rows`."""
-        new = None
-        if rows is not None and len(rows.samples):
-            new = Store.of(rows, self.model, job)
-        elif len(dropped) == len(self.labels):
-            raise ValueError("a model needs a class, so its only classes cannot be removed")
+        new = None if rows is None else Store.of(rows, self.model, job)
         store = self.store.spliced(dropped, new)
         shared = self.model.fit_shared(store.segments, job)
         measure = self.model.prepare(store.segments, shared, self.measure, job)

@@ -9,7 +9,7 @@ from ..models.base import ClassModel
 from ..support.arrays import as_rows
 from ..support.job import Job
 from ..support.labels import as_ids, as_labels
-from ..support.ragged import Chunks, Ragged, joined, offsets_of
+from ..support.ragged import Chunks, Ragged, offsets_of
 from ..support.segment import Segment
 from .index import Index
 from .store import Store
@@ -29,8 +29,8 @@ def export_index(index: Index) -> dict[str, Any]:
         "labels": index.labels,
         "class_sizes": index.store.sizes,
         "samples": Chunks([segment.samples.values for segment in segments]),
-        "sample_ids": joined([segment.ids for segment in segments]),
-        "set_numbers": np.concatenate([segment.sets for segment in segments]),
+        "sample_ids": index.store.ids(),
+        "set_numbers": index.store.set_numbers(),
         "next_id": index.next_id,
         "fitted": fitted,
         "shared": dict(index.shared),

@@ -101,6 +101,18 @@ class Store:
         segment, slot = self._locate(place)
         return Ragged(segment.ids, segment.samples.offsets)[slot]
 
+    def ids(self) -> Labels:
+        """The id of each row."""
+        return joined([segment.ids for segment in self.segments])
+
+    def set_numbers(self) -> Indices:
+        """The number of each row's set."""
+        return np.concatenate([segment.sets for segment in self.segments])
+
+    def first_set_numbers(self) -> Indices:
+        """The number of each class's first set, which stays with the class when it is renamed."""
+        return np.concatenate([part.sets[part.samples.offsets[:-1]] for part in self.segments])
+
     def rows(self, places: Indices | None = None) -> Rows:
         """A copy of the rows of one or more classes, or for `None` of all."""
         if places is None:

@@ -77,8 +77,16 @@ class ClassModel(ABC):
     takes_sets: ClassVar[bool] = False
     # Whether only the directions of samples count, so that distances have no unit.
     is_angular: ClassVar[bool] = False
+    # Whether a query's distances are in proportion to its norm.
+    grows_with_norm: ClassVar[bool] = False
+    # Whether it holds vectors that were learned from the samples of all classes.
+    is_learned: ClassVar[bool] = False
     # Whether it multiplies matrices in NumPy.
     uses_blas: ClassVar[bool] = True
+
+    def relearned(self, samples: Floats, codes: Indices) -> "ClassModel":
+        """The model with its vectors learned from these samples alone, whose classes are `codes`."""
+        return self
 
     def fit(self, classes: Iterable[Floats], job: Job) -> Fitted:
         """The arrays that describe each class alone, given its samples. They are saved."""
@@ -123,6 +131,10 @@ class Measure(ABC):
     def candidates(self, encoded: Any, wanted: Wanted, job: Job) -> Candidates:
         """The nearest classes of each query."""
         return Candidates.among(self.distances(encoded, None, job), wanted)
+
+    def lower_bounds(self, encoded: Any, classes: Indices, job: Job) -> Doubles:
+        """At most the `distances`, and perhaps much cheaper."""
+        return self.distances(encoded, classes, job)
 
     def evidence(self, encoded: Any, rows: Indices, place: int, job: Job) -> list[Evidence]:
         """What explains each of the queries `rows` by the class at `place`."""

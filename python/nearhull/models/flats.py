@@ -7,7 +7,7 @@ infinite. A ball stores no basis, since it fills all directions.
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -70,6 +70,8 @@ class Subspaces(Flats):
     """A class is the leading part of the span of its samples."""
 
     dimension: Dimension
+
+    grows_with_norm: ClassVar[bool] = True
 
     def flats(self, classes: list[Floats], job: Job) -> list[Flat]:
         origin = np.zeros(classes[0].shape[1])

@@ -49,6 +49,8 @@ class Hulls(Polytopes):
 class Cones(Polytopes):
     """A class is the cone of the non-negative combinations of its samples."""
 
+    grows_with_norm: ClassVar[bool] = True
+
     def shape(self) -> _core.Shape:
         return _core.Shape.cone()
 
@@ -115,6 +117,9 @@ class PolytopeMeasure(Measure):
     def distances(self, encoded: Any, classes: Indices | None, job: Job) -> Doubles:
         call = job.call(self.model.stopping, counted=True)
         return self.classes.store.distances(call, encoded, classes)
+
+    def lower_bounds(self, encoded: Any, classes: Indices, job: Job) -> Doubles:
+        return self.classes.store.lower_bounds(job.call(self.model.stopping), encoded, classes)
 
     def candidates(self, encoded: Any, wanted: Wanted, job: Job) -> Candidates:
         call = job.call(self.model.stopping, counted=True)

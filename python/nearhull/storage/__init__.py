@@ -38,7 +38,8 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     ----------
     model : fitted estimator
         A nearhull classifier, `RejectUnknown`, `NMF`, `PerSample`, a transformer of
-        `nearhull.images`, scikit-learn's ``Normalizer``, or a ``Pipeline`` of these.
+        `nearhull.images`, scikit-learn's ``Normalizer``, ``StandardScaler`` or ``PCA``, or a
+        pipeline of these.
     path : str or path-like
         The name of the file. No suffix is added.
 

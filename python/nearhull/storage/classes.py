@@ -4,7 +4,7 @@ A class with state of its own has the methods ``__nearhull_state__`` and ``__nea
 For the others, each field of the state is the attribute of that name with an underscore.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -15,24 +15,27 @@ from ..support.job import Job
 from .values import Saved
 from .version2 import STATES
 
-# Where each class lives, unless that is `nearhull` itself.
-_MODULES = {
-    "CNNFeatures": "nearhull.images",
-    "FineTunedCNN": "nearhull.images",
-    "PixelFeatures": "nearhull.images",
-    "Normalizer": "sklearn.preprocessing",
-    "Pipeline": "sklearn.pipeline",
+# What each name stands for, unless that is the class of that name in `nearhull` itself.
+_PATHS = {
+    "CNNFeatures": "nearhull.images:CNNFeatures",
+    "FineTunedCNN": "nearhull.images:FineTunedCNN",
+    "PixelFeatures": "nearhull.images:PixelFeatures",
+    "GalleryPipeline": "nearhull:Pipeline",
+    "Normalizer": "sklearn.preprocessing:Normalizer",
+    "PCA": "sklearn.decomposition:PCA",
+    "Pipeline": "sklearn.pipeline:Pipeline",
+    "StandardScaler": "sklearn.preprocessing:StandardScaler",
 }
 _ATTRIBUTES = {"n_features": "n_features_in_", "feature_names": "feature_names_in_"}
 
 
 def _listed(name: str) -> Any:
-    return getattr(import_module(_MODULES.get(name, "nearhull")), name) if name in STATES else None
+    return resolve_name(_PATHS.get(name, f"nearhull:{name}")) if name in STATES else None
 
 
 def describe(model: Any, *, is_fitted: bool = True) -> Saved:
     """The parameters of `model`, and if it `is_fitted` its state. No large array is copied."""
-    name = type(model).__name__
+    name = "GalleryPipeline" if type(model) is _listed("GalleryPipeline") else type(model).__name__
     if _listed(name) is not type(model):
         raise ValueError(f"cannot save a {name}; these can be saved: {', '.join(STATES)}")
     if isinstance(model, Pipeline):
@@ -55,6 +58,8 @@ def describe(model: Any, *, is_fitted: bool = True) -> Saved:
 def _described(value: Any, is_fitted: bool) -> Any:
     if isinstance(value, BaseEstimator):
         return describe(value, is_fitted=is_fitted)
+    if isinstance(value, dict) and "unfitted_steps" in value:
+        is_fitted = False
     return _mapped(value, lambda item: _described(item, is_fitted))
 
 

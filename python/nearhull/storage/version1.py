@@ -27,7 +27,7 @@ def upgrade(saved: Saved) -> Saved:
         steps = [(name, upgrade(step)) for name, step in state["steps"]]
         return Saved(saved.name, {}, {"steps": steps})
     if saved.name == "RejectUnknown":
-        return Saved(saved.name, saved.params, state | {"estimator": upgrade(state["estimator"])})
+        return Saved(saved.name, saved.params, _rejection(state))
 
     params = saved.params
     fields = {_RENAMED.get(name, name.removesuffix("_")): value for name, value in state.items()}
@@ -39,6 +39,30 @@ def upgrade(saved: Saved) -> Saved:
         # Parameters may have been changed since the arrays were fitted with these.
         params = params | gallery["settings"]
     return Saved(saved.name, params, fields)
+
+
+def _rejection(state: dict[str, Any]) -> dict[str, Any]:
+    """The thresholds are left out, since loading calibrates again."""
+    estimator = upgrade(state["estimator"])
+    assert estimator.state is not None
+    sets = np.unique(estimator.state["index"]["set_numbers"])
+    fields = {"estimator": estimator, **_groups(sets, np.concatenate(state["groups"]))}
+    if state["queries"]:
+        queries, labels, keys = state["queries"]
+        sizes = [len(np.atleast_2d(query)) for query in queries]
+        numbers = np.arange(len(sizes))
+        fields["queries"] = {
+            "samples": np.vstack(queries),
+            "labels": labels.repeat(sizes),
+            "set_numbers": numbers.repeat(sizes),
+            **_groups(numbers, keys),
+        }
+    return fields
+
+
+def _groups(sets: NDArray[Any], keys: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """A set that was given no group has a negative key."""
+    return {"grouped_sets": sets[keys >= 0], "group_keys": keys[keys >= 0]}
 
 
 def _index(gallery: dict[str, Any]) -> dict[str, Any]:

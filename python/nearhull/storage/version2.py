@@ -3,8 +3,10 @@
 The names here are the format. Once it is released, a change to them is a new version.
 """
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from .schema import Array, Optional, check_fields
 from .values import Saved
@@ -28,6 +30,7 @@ _INDEX = {
     "next_id": int,
     "fitted": {
         "frame": _per_class("frame", "features"),
+        "points": _per_class("points", "features"),
         "radius": _per_class("radius"),
         "basis": _per_class("basis", "features"),
         "generators": _per_class("generators", "features"),
@@ -49,6 +52,59 @@ _INDEX = {
 
 _CLASSIFIER = {**_FEATURES, "index": _INDEX}
 
+_GROUPS = {
+    "grouped_sets": Array("i", ("grouped sets",)),
+    "group_keys": Array("i", ("grouped sets",)),
+}
+
+_SETTINGS = {
+    "normalize": bool,
+    "shrinkage": Real,
+    "spread": Real,
+    "ridge": Real,
+    "size_charge": Real,
+    "temperature": Real,
+    "set_power": Real,
+    "set_length": int,
+    "own_mean": Real,
+    "own_deviation": Real,
+}
+
+_QUERIES = {
+    "samples": Array("f", ("query rows", "*")),
+    "labels": Array("biufUO", ("query rows",)),
+    "set_numbers": Array("i", ("query rows",)),
+    "grouped_sets": Array("i", ("grouped queries",)),
+    "group_keys": Array("i", ("grouped queries",)),
+}
+
+_CALIBRATION = {
+    "scores": {
+        "own": Array("f", ("scores",)),
+        "own_sizes": Array("f", ("scores",)),
+        "nearest": Array("f", ("scores", "nearest classes")),
+        "nearest_sizes": Array("f", ("scores", "nearest classes")),
+        "lengths": Array("i", ("scores",)),
+        "groups": Array("i", ("scores",)),
+        "weights": Array("f", ("scores",)),
+    },
+    "n_held_out": int,
+    "n_rows": int,
+    "usual_size": Real,
+    "copy_radius": Real,
+    "sizes": Array("f", ("classes",)),
+    "n_changed": int,
+}
+
+_PREPROCESSING = {
+    "unfitted_steps": Saved,
+    "has_sets": bool,
+    "inputs": np.ndarray,
+    "set_numbers": Array("i", ("inputs",)),
+    "sample_ids": Array("iuUO", ("inputs",)),
+    "n_fitted": int,
+}
+
 _BACKBONE = {"architecture": str, "preprocessing": dict, "weights": dict}
 
 STATES: dict[str, dict[str, Any]] = {
@@ -66,13 +122,24 @@ STATES: dict[str, dict[str, Any]] = {
     "NearestPolyhedralRegion": _CLASSIFIER,
     "NearestSubspace": _CLASSIFIER,
     "OrthogonalMutualSubspace": _CLASSIFIER,
+    "HullClassifier": {
+        **_CLASSIFIER,
+        **_GROUPS,
+        "settings": _SETTINGS,
+        "centre": Array("f", ("features",)),
+        "axes": Array("f", ("axes", "features")),
+        "gains": Array("f", ("axes",)),
+        "n_learned_from": int,
+        "n_enrolled_since": int,
+    },
     "RejectUnknown": {
+        **_GROUPS,
         "estimator": Saved,
-        "rate": Real,
-        "held_out": int,
-        "groups": list,
-        "queries": Optional(list),
-        "thresholds": Optional(list),
+        "novelty": Optional({"references": Array("biufUO", ("*",)), "norm": Real}),
+        "n_too_few": Optional(int),
+        "queries": Optional(_QUERIES),
+        "calibration": Optional(_CALIBRATION),
+        "preprocessing": Optional(_PREPROCESSING),
     },
     "NMF": {
         **_FEATURES,
@@ -92,7 +159,26 @@ STATES: dict[str, dict[str, Any]] = {
     },
     "PixelFeatures": {"size": [int]},
     "Normalizer": {**_FEATURES, "n_features": Optional(int)},
+    "StandardScaler": {
+        **_FEATURES,
+        "mean": Optional(Array("f", ("features",))),
+        "var": Optional(Array("f", ("features",))),
+        "scale": Optional(Array("f", ("features",))),
+        "n_samples_seen": Real | np.ndarray,
+    },
+    "PCA": {
+        **_FEATURES,
+        "mean": Array("f", ("features",)),
+        "components": Array("f", ("components", "features")),
+        "explained_variance": Array("f", ("components",)),
+        "explained_variance_ratio": Array("f", ("components",)),
+        "singular_values": Array("f", ("components",)),
+        "noise_variance": Real,
+        "n_components": Integral,
+        "n_samples": Integral,
+    },
     "Pipeline": {"steps": [tuple]},
+    "GalleryPipeline": {"steps": [tuple]},
 }
 
 

@@ -176,6 +176,14 @@ def places_of(classes: Labels, wanted: Any) -> Indices:
     return places
 
 
+def places_among(classes: Labels, labels: Labels) -> Indices:
+    """The sorted places in `classes` of those of `labels` that are there. Both are of one kind."""
+    known, given = in_one_type(classes, np.unique(labels))
+    places = known.searchsorted(given).clip(max=len(known) - 1)
+    found: Indices = places[known[places] == given]
+    return found
+
+
 def as_ids(sample_ids: Any, count: int) -> Labels:
     """Text or an integer for each of `count` samples. Paths become text."""
     ids = exact_array(sample_ids)
@@ -206,7 +214,10 @@ def as_groups(groups: ArrayLike, count: int) -> tuple[Labels, Indices]:
 
 def accuracy(predicted: Labels, y: ArrayLike, sample_weight: ArrayLike | None) -> float:
     """The share of right labels. scikit-learn's would merge large integers as floats."""
-    truth = as_labels(y, len(predicted))
+    truth = exact_array(y)
+    # The label of a stranger may be of another kind than the classes.
+    if truth.dtype != object or truth.shape != predicted.shape:
+        truth = as_labels(y, len(predicted))
     is_right = predicted.astype(object) == truth.astype(object)
     weights = None if sample_weight is None else np.asarray(sample_weight, float)
     return float(np.average(is_right, weights=weights))

@@ -180,6 +180,22 @@ impl Store {
         Ok(found.into_pyarray(py))
     }
 
+    fn lower_bounds<'py>(
+        &self,
+        py: Python<'py>,
+        call: &Call,
+        queries: QueriesArgument,
+        classes: Indices,
+    ) -> PyResult<Rows<'py>> {
+        let found = queries.with(|queries| {
+            let work = SCAN_WORK * self.work(queries, classes.0.len());
+            call.run(py, work, |run| {
+                self.classes.lower_bounds(queries, &classes.0, call.stopping, run)
+            })
+        })?;
+        Ok(found.into_pyarray(py))
+    }
+
     fn search<'py>(
         &self,
         py: Python<'py>,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayViewMut2, Axis};
+use ndarray::{Array2, ArrayViewMut2, Axis, aview1};
 
 use super::block::{Block, with_block};
 use super::driver::{Driver, Neighbours, Projections, Wanted};
@@ -207,6 +207,40 @@ impl<'a> Store<'a> {
         let outputs = out.axis_chunks_iter_mut(Axis(0), block_size(queries.count(), limit));
         run.map(blocks(queries.count(), limit).zip(outputs), |(rows, mut out)| {
             self.run_block(queries, rows, Measure { classes, out: out.view_mut() }, stopping, run)
+        })?;
+        Ok(out)
+    }
+
+    /// At most the distances to `classes`: by their sketches if they have any, and otherwise exact.
+    pub fn lower_bounds(
+        &self,
+        queries: Queries,
+        classes: &[usize],
+        stopping: Stopping,
+        run: &Run,
+    ) -> Result<Array2<f64>> {
+        self.check(queries, classes)?;
+        let sketch_of = |&class: &usize| {
+            let (segment, slot) = self.locate(class);
+            Some((segment.sketch.as_ref()?, slot))
+        };
+        let sketches: Option<Vec<_>> = classes.iter().map(sketch_of).collect();
+        let (Queries::Vectors(vectors), Some(sketches)) = (queries, sketches) else {
+            return self.distances(queries, classes, stopping, run);
+        };
+        let mut out = zeros(vectors.count(), classes.len())?;
+        let limit = Route::block_queries_for_all(0);
+        let outputs = out.axis_chunks_iter_mut(Axis(0), block_size(vectors.count(), limit));
+        run.map(blocks(vectors.count(), limit).zip(outputs), |(rows, mut out)| {
+            with_block("X", vectors, rows, |block| {
+                let scan = Scan::new(block, None, stopping)?;
+                let mut scratch = scan.scratch();
+                for (&(sketch, slot), mut column) in sketches.iter().zip(out.columns_mut()) {
+                    let write = |_, lowers: &[f64], _: &[f64]| column.assign(&aview1(lowers));
+                    scan.for_each_class(sketch, slot..slot + 1, &mut scratch, write)?;
+                }
+                Ok(())
+            })
         })?;
         Ok(out)
     }

@@ -11,6 +11,8 @@ mod products;
 mod queries;
 mod sketch;
 
+use std::ops::Range;
+
 use self::products::Products;
 use self::queries::RoundedQueries;
 pub(super) use self::sketch::Sketch;
@@ -79,6 +81,7 @@ impl<'a> Scan<'a> {
     ) -> Result<()> {
         self.for_each_class(
             sketch,
+            0..sketch.classes.len(),
             scratch,
             #[inline(always)]
             |slot, lowers, uppers| {
@@ -87,10 +90,11 @@ impl<'a> Scan<'a> {
         )
     }
 
-    /// Hands `take` the place of each class, with its lower and upper bounds for all rows.
-    fn for_each_class(
+    /// Hands `take` each of the classes at `slots`, with its lower and upper bounds for all rows.
+    pub fn for_each_class(
         &self,
         sketch: &Sketch,
+        slots: Range<usize>,
         scratch: &mut Scratch,
         mut take: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
@@ -105,7 +109,7 @@ impl<'a> Scan<'a> {
                     &mut scratch.on_centre,
                     |_, p| p,
                 )?;
-                for (slot, class) in sketch.classes.iter().enumerate() {
+                for (slot, class) in slots.clone().zip(&sketch.classes[slots]) {
                     self.measure_from_anchor(sketch, class, scratch)?;
                     self.gather_reach(sketch, class, scratch)?;
                     self.write_bounds(sketch, class, scratch);

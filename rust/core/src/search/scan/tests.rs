@@ -41,10 +41,15 @@ fn bounds(
     let mut found = Vec::new();
     with_block("X", queries, 0..queries.count(), |block| {
         let scan = Scan::new(block, None, Stopping::EXACT)?;
-        scan.for_each_class(sketch, &mut scan.scratch(), |class, lowers, uppers| {
-            let triples = lowers.iter().zip(distances.column(class)).zip(uppers);
-            found.extend(triples.map(|((&lower, &distance), &upper)| [lower, distance, upper]));
-        })
+        scan.for_each_class(
+            sketch,
+            0..segment.len(),
+            &mut scan.scratch(),
+            |class, lowers, uppers| {
+                let triples = lowers.iter().zip(distances.column(class)).zip(uppers);
+                found.extend(triples.map(|((&lower, &distance), &upper)| [lower, distance, upper]));
+            },
+        )
     })
     .unwrap();
     found
