@@ -21,7 +21,10 @@ const FAR_FROM_ORIGIN: f64 = 10.0;
 /// With fewer features a bound costs as much as a solve, and with more its sums would overflow.
 const SCANNED_FEATURES: RangeInclusive<usize> = 16..=32_768;
 /// A class's span is a tighter bound than its vertices while it has this many features a sample.
-const SPAN_FEATURES_A_SAMPLE: usize = 16;
+const SPAN_FEATURES_A_SAMPLE: usize = 8;
+/// A ridge keeps the nearest point close to that of the span. Then the span is tighter up to this
+/// many samples, past which its basis takes too long to find.
+const LARGEST_RIDGED_SPAN: usize = 256;
 /// Outside these, converting to float32 costs more than it saves, or loses too many digits.
 const SCREENED_FEATURES: RangeInclusive<usize> = 64..=16_384;
 /// So it is for a class that fewer queries than this have opened.
@@ -82,8 +85,8 @@ pub(crate) fn is_sketched(features: usize, forced: Forced) -> bool {
 
 /// Whether a class is sketched by a basis of its span, and not by its samples.
 pub(crate) fn is_spanned(samples: usize, features: usize, has_ridge: bool, forced: Forced) -> bool {
-    let _ = has_ridge;
-    forced.spanned.unwrap_or(samples * SPAN_FEATURES_A_SAMPLE <= features)
+    let is_small = samples * SPAN_FEATURES_A_SAMPLE <= features;
+    forced.spanned.unwrap_or(is_small || has_ridge && samples <= LARGEST_RIDGED_SPAN.min(features))
 }
 
 /// Whether a class that may be screened for this many queries is.

@@ -197,6 +197,29 @@ impl<'a> Scan<'a> {
             }
             (Outline::Unknown, _) => self.widen(sketch, class, scratch, |_, _, _| 0.0),
         }
+        if class.outline == Outline::Span && sketch.is_cone {
+            self.raise_by_projection(class, scratch);
+        }
+    }
+
+    /// A query `x` is `√(|x|² − p²)` from a cone on which its projection has the length `p`. For a
+    /// far cone `p` is short, and an error in it then matters much less than one in the distance.
+    #[inline(always)]
+    fn raise_by_projection(&self, class: &ClassSketch, scratch: &mut Scratch) {
+        let count = self.queries.count();
+        let (errors, norms) = (&self.queries.errors[..count], &self.queries.norms[..count]);
+        let (multiples, reach) = (&scratch.multiples[..count], &scratch.reach[..count]);
+        let lowers = &mut scratch.lowers[..count];
+        for query in 0..count {
+            let multiple = multiples[query].abs();
+            let length = norms[query] + errors[query];
+            let on_axis = multiple * class.anchor_square + length * class.anchor_error;
+            let off_axis =
+                reach[query].sqrt() + length * class.row_error + multiple * class.anchor_error;
+            let projection = (on_axis * on_axis + off_axis * off_axis).sqrt() + errors[query];
+            let bound = positive((norms[query] - projection) * (norms[query] + projection)).sqrt();
+            lowers[query] = if bound > lowers[query] { bound } else { lowers[query] };
+        }
     }
 
     /// Writes both bounds for the true queries, given `lower` of `α`, `|u|` and the reach.

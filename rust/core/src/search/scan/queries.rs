@@ -53,6 +53,8 @@ pub(super) struct RoundedQueries {
     pub squares: Vec<f64>,
     /// Its distance from the true one, and the allowance for its length.
     pub errors: Vec<f64>,
+    /// The length of the true one.
+    pub norms: Vec<f64>,
 }
 
 impl RoundedQueries {
@@ -70,12 +72,13 @@ impl RoundedQueries {
         let mut error = vec![0.0; rounded.columns()];
         let mut squares = Vec::with_capacity(count);
         let mut errors = Vec::with_capacity(count);
-        for row in 0..count {
+        let norms: Vec<f64> = block.squares.iter().map(|square| square.sqrt()).collect();
+        for (row, length) in norms.iter().enumerate() {
             block.queries.load(row, rounded.row(row), &mut error);
             squares.push(dot(rounded.row(row), rounded.row(row)));
-            errors.push(norm(&error) + allowance * block.squares[row].sqrt());
+            errors.push(norm(&error) + allowance * length);
         }
-        Ok(Self { form, squares, errors })
+        Ok(Self { form, squares, errors, norms })
     }
 
     pub fn count(&self) -> usize {

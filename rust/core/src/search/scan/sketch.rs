@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
-use crate::linalg::simd::{add_scaled, dot, norm, normalise, vectorised};
+use crate::linalg::simd::{add_scaled, dot, norm, normalise, sum_of, vectorised};
 use crate::models::cones::SpannedCone;
 use crate::search::route;
 use crate::search::segment::Kind;
@@ -261,11 +261,15 @@ impl Sketch {
             }
         }
         let span = SpannedCone::new(Samples::F64(directions.array_view()), run)?;
-        let mut squared_error = 0.0;
-        for axis in span.basis().skip(usize::from(self.is_cone)) {
-            squared_error += self.push(&mut axis[..features].to_vec(), rounded_anchor).powi(2);
+        let mut errors = Matrix::zeros(count + 1, features)?;
+        let axes = span.basis().skip(usize::from(self.is_cone));
+        for (axis, error) in axes.zip(errors.padded_rows_mut()) {
+            let error = &mut error[..features];
+            error.copy_from_slice(&axis[..features]);
+            self.push(error, rounded_anchor);
+            error.iter_mut().zip(axis).for_each(|(rounded, exact)| *rounded -= exact);
         }
-        sketch.row_error = squared_error.sqrt();
+        sketch.row_error = largest_gain(&errors)?;
         if self.is_cone {
             sketch.row_error += CONE_BASIS_ERROR;
         } else {
@@ -303,6 +307,14 @@ pub(super) fn round_to_steps<Level>(
             step
         },
     )
+}
+
+/// A bound on `|M v|` for unit vectors `v`. No eigenvalue of `M Mᵀ` is above its largest row sum.
+fn largest_gain(matrix: &Matrix) -> Result<f64> {
+    let mut gram = Matrix::default();
+    gram.set_gram(matrix.view())?;
+    let row_sums = (0..gram.rows()).map(|row| sum_of(gram.row(row), f64::abs));
+    Ok(row_sums.fold(0.0, f64::max).sqrt())
 }
 
 fn distance(left: &[f64], right: &[f64]) -> f64 {
