@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ..support.arrays import as_count
 from ..support.extras import require
 from ..support.job import blocks
-from ._checks import check_positive
 from ._devices import full_precision, memory_format
 from ._inputs import Images, Rows
-from ._levels import Picture
 from ._networks import create_network, is_built_in, load_weights
+from ._preprocessing import Resize, check_preprocessing
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,11 +27,6 @@ if TYPE_CHECKING:
 # On a CPU, larger batches fall out of the cache and run slower.
 _CPU_BATCH_SIZE = 8
 _GPU_BATCH_SIZE = 64
-
-# Limits what a saved file can make the preprocessing allocate; far above any timm model.
-_MAX_RESIZED_SIDE = 4096
-_INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "box", "hamming", "lanczos")
-_CROP_MODES = ("center", "squash", "border")
 
 
 class Backbone:
@@ -84,7 +77,7 @@ class Backbone:
         architecture = f"{config['architecture']}.{config.get('tag')}"
         if not is_built_in(architecture):
             architecture = config["architecture"]
-        preprocessing = _check_preprocessing(timm.data.resolve_model_data_config(network))
+        preprocessing = check_preprocessing(timm.data.resolve_model_data_config(network))
         return cls(network, architecture, preprocessing)
 
     def extract(self, images: Images, batch_size: int | None, device: Any, progress: bool) -> Rows:
@@ -135,7 +128,7 @@ class Backbone:
     ) -> Generator[Tensor, None, None]:
         """Yield the network's input for each batch of indices, with at most two in memory."""
         torch = require("torch", "images")
-        resize = _Resize(self.preprocessing)
+        resize = Resize(self.preprocessing)
         _, height, width = self.preprocessing["input_size"]
         # At full size, since broadcasting over three interleaved channels does not vectorise.
         mean, std = (
@@ -146,17 +139,19 @@ class Backbone:
         def prepare(index: int) -> NDArray[Any]:
             return resize(images.decode(index))
 
-        pool = ThreadPoolExecutor(torch.get_num_threads())
+        # Unlike an executor, this pool also serves a thread that outlives the main one.
+        pool = ThreadPool(torch.get_num_threads())
         try:
-            ahead = _map_ahead(pool, prepare, batches[0])
+            ahead = pool.imap(prepare, batches[0])
             for following in [*batches[1:], ()]:
                 levels = torch.from_numpy(np.stack(list(ahead)))
                 # The next batch is decoded while the network runs on this one.
-                ahead = _map_ahead(pool, prepare, following)
+                ahead = pool.imap(prepare, following)
                 pixels = levels.to(device).float().div_(255).sub_(mean).div_(std)
                 yield pixels.permute(0, 3, 1, 2).contiguous(memory_format=memory_format(device))
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.terminate()
+            pool.join()
 
     def export(self) -> dict[str, Any]:
         """Return all that `restore` needs, as JSON values and arrays."""
@@ -186,7 +181,7 @@ class Backbone:
         architecture = state["architecture"]
         if not is_built_in(architecture):
             raise ValueError(f"The saved architecture {architecture!r} is not built into timm.")
-        preprocessing = _check_preprocessing(state["preprocessing"])
+        preprocessing = check_preprocessing(state["preprocessing"])
         network = create_network(architecture, pretrained=False)
         try:
             network.load_state_dict(
@@ -229,72 +224,5 @@ class Backbone:
         return features
 
 
-class _Resize:
-    """timm's resizing and cropping, to levels from 0 to 255 of shape (height, width, 3).
-
-    It runs in worker threads and does no torch arithmetic, which would start a team of threads
-    in each.
-    """
-
-    def __init__(self, preprocessing: dict[str, Any]) -> None:
-        create = require("timm.data", "images").create_transform
-        self._rgb = create(**preprocessing, normalize=False)
-        # Pillow resizes floats one channel at a time. A border takes that channel's mean.
-        self._channels = [
-            create(**preprocessing | {"mean": [mean]}, normalize=False)
-            for mean in preprocessing["mean"]
-        ]
-
-    def __call__(self, picture: Picture) -> NDArray[Any]:
-        if not isinstance(picture, np.ndarray):
-            levels: NDArray[np.uint8] = self._rgb(picture).numpy()
-            return levels.transpose(1, 2, 0)
-        pillow = require("PIL.Image", "images")
-        planes = [
-            transform(pillow.fromarray(picture[:, :, channel])).numpy()[0]
-            for channel, transform in enumerate(self._channels)
-        ]
-        # Bicubic resizing overshoots at edges, which 8-bit resizing clips too.
-        return np.dstack(planes).clip(0, 255)
-
-
-def _map_ahead(
-    pool: ThreadPoolExecutor, function: Callable[[int], NDArray[Any]], indices: Sequence[int]
-) -> Iterator[NDArray[Any]]:
-    try:
-        return pool.map(function, indices)
-    # Pools take no work once the main thread has returned, though other threads may still run.
-    except RuntimeError:
-        return map(function, indices)
-
-
 def _contiguous_inputs(layer: Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     return tuple(tensor.contiguous() for tensor in inputs)
-
-
-def _check_preprocessing(config: Any) -> dict[str, Any]:
-    """Return the six settings of timm's evaluation transform as JSON values, and no others."""
-    try:
-        size = [as_count(side, "input_size") for side in config["input_size"]]
-        mean = [float(value) for value in config["mean"]]
-        std = [check_positive("std", value) for value in config["std"]]
-        crop_pct = check_positive("crop_pct", config["crop_pct"])
-        interpolation, crop_mode = config["interpolation"], config["crop_mode"]
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"The network's preprocessing is invalid: {error!r}") from error
-    if not (
-        len(size) == len(mean) == len(std) == size[0] == 3
-        and max(size) / min(crop_pct, 1) <= _MAX_RESIZED_SIDE
-        and np.isfinite(mean).all()
-        and interpolation in _INTERPOLATIONS
-        and crop_mode in _CROP_MODES
-    ):
-        raise ValueError(f"The network's preprocessing is invalid: {config!r}")
-    return {
-        "input_size": size,
-        "mean": mean,
-        "std": std,
-        "crop_pct": crop_pct,
-        "interpolation": interpolation,
-        "crop_mode": crop_mode,
-    }
