@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from multiprocessing.pool import ThreadPool
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +15,11 @@ from tqdm import tqdm
 
 from ..support.extras import require
 from ..support.job import blocks
-from ._devices import full_precision, memory_format
+from ._checks import check_size
+from ._devices import full_precision, memory_format, mixed_precision
 from ._inputs import Images, Rows
-from ._networks import create_network, is_built_in, load_weights
-from ._preprocessing import Resize, check_preprocessing
+from ._networks import create_network, is_built_in, load_weights, set_input_size
+from ._preprocessing import Resize, check_preprocessing, with_image_size
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -53,15 +54,21 @@ class Backbone:
         try:
             _, self.n_features = self._probe().shape
         except (AssertionError, RuntimeError, ValueError) as error:
+            _, height, width = preprocessing["input_size"]
             raise ValueError(
-                f"{architecture} does not turn an RGB image of input_size "
-                f"{preprocessing['input_size']} into one vector: {error}"
+                f"{architecture} does not turn an RGB image into one vector at an image_size of "
+                f"{height} x {width}: {error}"
             ) from error
         if self.n_features == 0:
             raise ValueError(f"{architecture} gives no features without its classifier.")
 
     @classmethod
-    def load(cls, model: str, weights: str | os.PathLike[str] | None) -> Backbone:
+    def load(
+        cls,
+        model: str,
+        weights: str | os.PathLike[str] | None,
+        image_size: int | tuple[int, int] | None,
+    ) -> Backbone:
         """Build timm's `model` with its published weights, or with those in the file `weights`."""
         timm = require("timm", "images")
         if not isinstance(model, str):
@@ -69,6 +76,7 @@ class Backbone:
                 f"model must be the name of a timm model, got {model!r}. "
                 "A local file goes in weights=, beside the name of its architecture."
             )
+        size = None if image_size is None else check_size("image_size", image_size)
         network = create_network(model, pretrained=weights is None)
         if weights is not None:
             load_weights(network, weights, model)
@@ -78,9 +86,20 @@ class Backbone:
         if not is_built_in(architecture):
             architecture = config["architecture"]
         preprocessing = check_preprocessing(timm.data.resolve_model_data_config(network))
+        if size is not None:
+            preprocessing = with_image_size(preprocessing, size)
+            set_input_size(network, size)
         return cls(network, architecture, preprocessing)
 
-    def extract(self, images: Images, batch_size: int | None, device: Any, progress: bool) -> Rows:
+    def extract(
+        self,
+        images: Images,
+        batch_size: int | None,
+        device: Any,
+        progress: bool,
+        *,
+        allow_bfloat16: bool = False,
+    ) -> Rows:
         """Return the features of `images`, shaped (n_images, n_features)."""
         torch = require("torch", "images")
         if batch_size is None:
@@ -90,12 +109,13 @@ class Backbone:
         self._move_to(device)
         with (
             full_precision(device),
+            mixed_precision(device) if allow_bfloat16 else nullcontext(),
             torch.inference_mode(),
             tqdm(total=len(images), unit="image", leave=False, disable=not progress) as bar,
             closing(self.inputs(images, batches, device)) as inputs,
         ):
             for batch, pixels in zip(batches, inputs, strict=True):
-                rows[batch.start : batch.stop] = self.network(pixels).cpu().numpy()
+                rows[batch.start : batch.stop] = self.network(pixels).float().cpu().numpy()
                 bar.update(len(batch))
         images.warn_if_nearly_black()
         return rows
@@ -183,6 +203,9 @@ class Backbone:
             raise ValueError(f"The saved architecture {architecture!r} is not built into timm.")
         preprocessing = check_preprocessing(state["preprocessing"])
         network = create_network(architecture, pretrained=False)
+        # The saved position embeddings have the shape that goes with the saved input size.
+        _, height, width = preprocessing["input_size"]
+        set_input_size(network, (height, width))
         try:
             network.load_state_dict(
                 {key: torch.tensor(value) for key, value in state["weights"].items()}

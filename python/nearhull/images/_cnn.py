@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, Literal
 
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -12,6 +12,7 @@ from ..support.arrays import as_count
 from ._backbone import Backbone
 from ._devices import choose_device
 from ._inputs import Images, Rows
+from ._preprocessing import draft_side
 
 
 class CNNFeatures(TransformerMixin, BaseEstimator):
@@ -24,6 +25,14 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
     weights : str or path-like, default=None
         A local state dict for `model` (``.safetensors`` or ``torch.save``), used in place of
         the download. It is read as tensors only, and its classifier layer is ignored.
+    image_size : int or (height, width), default=None
+        The size in pixels of the network's input. By default, it is the size that the model was
+        published with. A vision transformer's position embeddings are resampled to fit. Choose
+        a multiple of its patch size, since it ignores the pixels that are left over.
+    precision : {"exact", "fast"}, default="exact"
+        "exact" computes in float32 from fully decoded images. "fast" computes in bfloat16 where
+        the hardware has it, and decodes large JPEG files at a reduced size. The weights stay
+        exact, so a change of `precision` needs no new `fit`.
     bit_depth : int from 8 to 16, default=None
         The bits in use in images that are stored in integers wider than 8 bits, such as 12 for
         a 12-bit camera's 16-bit files. White is then ``2**bit_depth - 1``. By default, white is
@@ -56,6 +65,8 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         model: str = "resnet50.a1_in1k",
         *,
         weights: str | os.PathLike[str] | None = None,
+        image_size: int | tuple[int, int] | None = None,
+        precision: Literal["exact", "fast"] = "exact",
         bit_depth: int | None = None,
         batch_size: int | None = None,
         device: str | None = None,
@@ -63,6 +74,8 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
     ) -> None:
         self.model = model
         self.weights = weights
+        self.image_size = image_size
+        self.precision = precision
         self.bit_depth = bit_depth
         self.batch_size = batch_size
         self.device = device
@@ -82,9 +95,10 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         self
         """
         self._batch_size()
+        self._is_fast()
         choose_device(self.device)
         Images(X, self.bit_depth)
-        self.backbone_ = Backbone.load(self.model, self.weights)
+        self.backbone_ = Backbone.load(self.model, self.weights, self.image_size)
         return self
 
     def transform(self, X: Any) -> Rows | list[Rows]:
@@ -102,10 +116,19 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         features : float32 ndarray of shape (n_images, n_features), or a list with one a set
         """
         check_is_fitted(self)
-        images = Images(X, self.bit_depth)
+        is_fast = self._is_fast()
+        side = draft_side(self.backbone_.preprocessing) if is_fast else None
+        images = Images(X, self.bit_depth, draft_side=side)
         device = choose_device(self.device)
-        rows = self.backbone_.extract(images, self._batch_size(), device, self.progress)
+        rows = self.backbone_.extract(
+            images, self._batch_size(), device, self.progress, allow_bfloat16=is_fast
+        )
         return images.grouping.split(rows)
+
+    def _is_fast(self) -> bool:
+        if self.precision not in ("exact", "fast"):
+            raise ValueError(f"precision must be 'exact' or 'fast', got {self.precision!r}.")
+        return self.precision == "fast"
 
     def _batch_size(self) -> int | None:
         return None if self.batch_size is None else as_count(self.batch_size, "batch_size")

@@ -23,6 +23,9 @@ _HEIC_REMEDY = (
     "first, or convert the file to JPEG."
 )
 
+# Pillow reports a camera's JPEG as MPO when the file holds a second picture, such as a preview.
+_JPEG_FORMATS = ("JPEG", "MPO")
+
 _ORIENTATION_TAG = 0x0112
 # For each EXIF orientation, the member of Pillow's `Transpose` that makes the image upright.
 _TRANSPOSITIONS = {
@@ -46,10 +49,18 @@ def open_file(path: str | os.PathLike[str]) -> Iterator[Image]:
         yield image
 
 
-def decode(source: Any, place: str, bit_depth: int | None = None) -> Picture:
-    """Return `source` upright and in RGB. Errors name it as `describe` does."""
+def decode(
+    source: Any, place: str, bit_depth: int | None = None, draft_side: int | None = None
+) -> Picture:
+    """Return `source` upright and in RGB. Errors name it as `describe` does.
+
+    With `draft_side`, a JPEG file may be decoded at a reduced size whose sides are at least that
+    long. A PIL image is never reduced, since that would change the caller's object.
+    """
     if isinstance(source, str | os.PathLike):
         with open_file(source) as image:
+            if draft_side is not None and image.format in _JPEG_FORMATS:
+                image.draft(None, (draft_side, draft_side))
             return _from_image(_load_upright(image), bit_depth)
     with _naming_failures(describe(source, place)):
         if isinstance(source, np.ndarray):

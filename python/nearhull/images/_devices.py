@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import platform
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from ..support.extras import require
@@ -40,6 +41,33 @@ def memory_format(device: Any) -> Any:
     """Return the layout for weights and images on `device`."""
     torch = require("torch", "images")
     return torch.channels_last if device.type in _CHANNELS_LAST_DEVICES else torch.contiguous_format
+
+
+def has_bfloat16(device: Any) -> bool:
+    """Tell whether `device` has bfloat16 instructions. Emulating them is slower than float32."""
+    torch = require("torch", "images")
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    # On a CPU, torch's fast bfloat16 kernels all come from oneDNN, which it calls mkldnn.
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if not torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        return False
+    # On x86, oneDNN also says yes for older AVX-512 processors, on which it emulates bfloat16.
+    return platform.machine() == "aarch64" or bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def mixed_precision(device: Any) -> AbstractContextManager[object]:
+    """Return a context in which this thread's networks use bfloat16, if `device` has it.
+
+    Autocast rounds a copy of the weights for each operation, so the network keeps its exact ones.
+    """
+    if not has_bfloat16(device):
+        return nullcontext()
+    torch = require("torch", "images")
+    autocast: AbstractContextManager[object] = torch.autocast(device.type, dtype=torch.bfloat16)
+    return autocast
 
 
 class _FullPrecision:

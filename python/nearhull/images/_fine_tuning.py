@@ -35,6 +35,10 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         array, or a sequence of them for sets.
     weights : str or path-like, default=None
         As in `CNNFeatures`.
+    image_size : int or (height, width), default=None
+        The size in pixels of the network's input. By default, it is the size that the model was
+        published with. A vision transformer's position embeddings are resampled to fit. Choose
+        a multiple of its patch size, since it ignores the pixels that are left over.
     bit_depth : int from 8 to 16, default=None
         As in `CNNFeatures`.
     layers : {"head", "all"}, default="head"
@@ -82,6 +86,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         model: str | None = "resnet50.a1_in1k",
         *,
         weights: str | os.PathLike[str] | None = None,
+        image_size: int | tuple[int, int] | None = None,
         bit_depth: int | None = None,
         layers: Literal["head", "all"] = "head",
         n_hidden: int = 1024,
@@ -95,6 +100,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
     ) -> None:
         self.model = model
         self.weights = weights
+        self.image_size = image_size
         self.bit_depth = bit_depth
         self.layers = layers
         self.n_hidden = n_hidden
@@ -206,7 +212,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             images = Images(X, self.bit_depth)
             grouping = images.grouping
             classes, targets = _encode(y, grouping)
-            backbone = Backbone.load(self.model, self.weights)
+            backbone = Backbone.load(self.model, self.weights, self.image_size)
             features = backbone.extract(images, None, schedule.device, self.progress)
             if self.layers == "all":
                 tuned = backbone, images
@@ -222,6 +228,8 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError("layers='all' and weights need a backbone, but model is None.")
         if self.model is None and self.bit_depth is not None:
             raise ValueError("bit_depth is for images, but with model=None, X holds features.")
+        if self.model is None and self.image_size is not None:
+            raise ValueError("image_size is for images, but with model=None, X holds features.")
         return Schedule(
             n_hidden=as_count(self.n_hidden, "n_hidden"),
             epochs=as_count(self.epochs, "epochs"),

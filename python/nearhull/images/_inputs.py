@@ -49,8 +49,9 @@ class Grouping:
 class Images:
     """The images of `X` in one flat run, checked in form but not yet decoded."""
 
-    def __init__(self, X: Any, bit_depth: int | None = None) -> None:
+    def __init__(self, X: Any, bit_depth: int | None = None, draft_side: int | None = None) -> None:
         self._bit_depth = check_bit_depth(bit_depth)
+        self._draft_side = draft_side
         # The brightest level of each decoded picture that has more than 8 bits, by index.
         self._deep_peaks: dict[int, float] = {}
         if _is_image(X):
@@ -80,7 +81,7 @@ class Images:
     def decode(self, index: int) -> Picture:
         """Return one image in RGB."""
         source, place = self._sources[index]
-        picture = decode(source, place, self._bit_depth)
+        picture = decode(source, place, bit_depth=self._bit_depth, draft_side=self._draft_side)
         if isinstance(picture, np.ndarray):
             self._deep_peaks[index] = float(picture.max())
         return picture

@@ -12,6 +12,10 @@ from ..support.extras import require
 
 _MAX_SUGGESTIONS = 3
 
+# Limits what a saved file can make a transformer allocate. Swin's attention tables grow with the
+# fourth power of the side.
+_MAX_TRANSFORMER_SIDE = 1024
+
 
 def is_built_in(name: Any) -> bool:
     """Tell whether timm can build `name` without reading a file or a URL."""
@@ -34,6 +38,28 @@ def create_network(model: str, pretrained: bool) -> Any:
         raise ValueError(_explain_failure(model, error)) from error
     _remove_empty_classifier(network)
     return network
+
+
+def set_input_size(network: Any, size: tuple[int, int]) -> None:
+    """Adapt a transformer that was built for one input size to this height and width.
+
+    timm resamples the position embeddings. Other networks are left as they are.
+    """
+    if not hasattr(network, "set_input_size") or getattr(network, "dynamic_img_size", False):
+        return
+    # Swin would choose new attention windows even for the size that it has already.
+    if size == tuple(network.pretrained_cfg["input_size"][1:]):
+        return
+    refusal = f"{network.pretrained_cfg['architecture']} cannot take image_size={size}"
+    if max(size) > _MAX_TRANSFORMER_SIDE:
+        raise ValueError(f"{refusal}: a side may have at most {_MAX_TRANSFORMER_SIDE} pixels.")
+    try:
+        with warnings.catch_warnings():
+            # This warning is about one small copy inside timm, which a user cannot avoid.
+            warnings.filterwarnings("ignore", r"torch\.searchsorted\(\): input value tensor")
+            network.set_input_size(img_size=size)
+    except (AssertionError, RuntimeError, ValueError, ZeroDivisionError) as error:
+        raise ValueError(f"{refusal}: {error}") from error
 
 
 def _remove_empty_classifier(network: Any) -> None:

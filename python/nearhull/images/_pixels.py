@@ -9,9 +9,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from ..support.arrays import as_count
 from ..support.extras import require
-from ._checks import check_flag
+from ._checks import check_flag, check_size
 from ._inputs import Images, Rows
 from ._levels import Picture
 
@@ -77,7 +76,7 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         -------
         self
         """
-        size = _check_size(self.size)
+        size = check_size("size", self.size)
         check_flag("fft", self.fft)
         Images(X, self.bit_depth)
         self.size_ = size
@@ -115,7 +114,7 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         return {"size": list(self.size_)}
 
     def __nearhull_restore__(self, state: dict[str, Any]) -> None:
-        self.size_ = _check_size(state["size"])
+        self.size_ = check_size("size", state["size"])
 
 
 def _to_grey(picture: Picture) -> Image:
@@ -125,10 +124,3 @@ def _to_grey(picture: Picture) -> Image:
     luma = np.einsum("ijc,c->ij", picture, _LUMA_WEIGHTS)
     grey: Image = require("PIL.Image", "images").fromarray(luma.astype(np.float32))
     return grey
-
-
-def _check_size(size: Any) -> tuple[int, int]:
-    sides = size if isinstance(size, tuple | list) else (size, size)
-    if len(sides) != 2:
-        raise ValueError(f"size must be an integer or (height, width), got {size!r}.")
-    return as_count(sides[0], "size"), as_count(sides[1], "size")

@@ -1,5 +1,7 @@
 """The settings of timm's evaluation transform, and the resizing that they describe."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,10 @@ from ._levels import Picture
 _MAX_RESIZED_SIDE = 4096
 _INTERPOLATIONS = ("nearest", "bilinear", "bicubic", "box", "hamming", "lanczos")
 _CROP_MODES = ("center", "squash", "border")
+
+# A reduced JPEG decoding filters less well than the resizing that follows it. With no margin,
+# the cosine to ResNet-50's exact features falls below 0.99 on detailed photos.
+_DRAFT_MARGIN = 2
 
 
 class Resize:
@@ -45,6 +51,30 @@ class Resize:
         return np.dstack(planes).clip(0, 255)
 
 
+def draft_side(preprocessing: dict[str, Any]) -> int:
+    """Return the length below which neither side of a JPEG may be reduced while decoding.
+
+    One length serves both sides, since the EXIF orientation may swap them after decoding.
+    """
+    side = _resized_side(preprocessing["input_size"], preprocessing["crop_pct"])
+    return _DRAFT_MARGIN * math.ceil(side)
+
+
+def with_image_size(preprocessing: dict[str, Any], size: tuple[int, int]) -> dict[str, Any]:
+    """Return `preprocessing` for inputs of another height and width, with the same crop ratio."""
+    if _resized_side(size, preprocessing["crop_pct"]) > _MAX_RESIZED_SIDE:
+        raise ValueError(
+            f"image_size={size} is too large: before the crop, a side may have at most "
+            f"{_MAX_RESIZED_SIDE} pixels."
+        )
+    return preprocessing | {"input_size": [3, *size]}
+
+
+def _resized_side(size: Sequence[int], crop_pct: float) -> float:
+    """Return the longer side of the box that an image is resized to before its crop."""
+    return max(size) / min(crop_pct, 1)
+
+
 def check_preprocessing(config: Any) -> dict[str, Any]:
     """Return the six settings of timm's evaluation transform as JSON values, and no others."""
     try:
@@ -57,7 +87,7 @@ def check_preprocessing(config: Any) -> dict[str, Any]:
         raise ValueError(f"The network's preprocessing is invalid: {error!r}") from error
     if not (
         len(size) == len(mean) == len(std) == size[0] == 3
-        and max(size) / min(crop_pct, 1) <= _MAX_RESIZED_SIDE
+        and _resized_side(size, crop_pct) <= _MAX_RESIZED_SIDE
         and np.isfinite(mean).all()
         and interpolation in _INTERPOLATIONS
         and crop_mode in _CROP_MODES
