@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 from typing import Any, Literal
 
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..support.arrays import as_count
 from ._backbone import Backbone
 from ._devices import choose_device
-from ._inputs import Images, Rows
+from ._frames import SetTransformerMixin
+from ._inputs import Images, ImagesOrSets, Rows
 from ._preprocessing import draft_side
 
 
-class CNNFeatures(TransformerMixin, BaseEstimator):
+class CNNFeatures(SetTransformerMixin, BaseEstimator):
     """Turn images into the pooled features of a timm model, with the model's own preprocessing.
 
     Parameters
@@ -50,6 +51,8 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
     backbone_ : object
         Holds the torch module as ``network``, timm's data configuration as ``preprocessing``,
         and the length of a feature vector as ``n_features``.
+    learns_from_samples : bool
+        Always False. The features of an image do not depend on the images given to `fit`.
 
     Examples
     --------
@@ -59,6 +62,8 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
     >>> [rows.shape for rows in CNNFeatures("resnet18.a1_in1k").fit_transform(sets)]
     [(2, 512), (3, 512)]
     """
+
+    learns_from_samples = False
 
     def __init__(
         self,
@@ -81,18 +86,22 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         self.device = device
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None) -> CNNFeatures:
+    def fit(self, X: ImagesOrSets, y: object = None) -> CNNFeatures:
         """Load the network and check the form of `X`. Nothing is learned from the images.
 
         Parameters
         ----------
         X : sequence of images, or of sets of images
-            As in `transform`.
-        y : ignored
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+        y : object, default=None
+            Ignored. It is there for scikit-learn's pipelines.
 
         Returns
         -------
-        self
+        self : CNNFeatures
+            The fitted estimator.
         """
         self._batch_size()
         self._is_fast()
@@ -101,7 +110,27 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         self.backbone_ = Backbone.load(self.model, self.weights, self.image_size)
         return self
 
-    def transform(self, X: Any) -> Rows | list[Rows]:
+    def fit_transform(self, X: ImagesOrSets, y: object = None) -> Rows | list[Rows]:
+        """Load the network, and return the features of each image.
+
+        Parameters
+        ----------
+        X : sequence of images, or of sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+        y : object, default=None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        features : float32 ndarray of shape (n_images, n_features), or a list of them
+            One row for each image. Sets give a list with one array for each set.
+            After `set_output`, data frames take the place of the arrays.
+        """
+        return self.fit(X).transform(X)
+
+    def transform(self, X: ImagesOrSets) -> Rows | list[Rows]:
         """Return the features of each image.
 
         Parameters
@@ -113,7 +142,9 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
 
         Returns
         -------
-        features : float32 ndarray of shape (n_images, n_features), or a list with one a set
+        features : float32 ndarray of shape (n_images, n_features), or a list of them
+            One row for each image. Sets give a list with one array for each set.
+            After `set_output`, data frames take the place of the arrays.
         """
         check_is_fitted(self)
         is_fast = self._is_fast()
@@ -123,7 +154,7 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
         rows = self.backbone_.extract(
             images, self._batch_size(), device, self.progress, allow_bfloat16=is_fast
         )
-        return images.grouping.split(rows)
+        return self._output(rows, images.grouping, X)
 
     def _is_fast(self) -> bool:
         if self.precision not in ("exact", "fast"):
@@ -132,6 +163,9 @@ class CNNFeatures(TransformerMixin, BaseEstimator):
 
     def _batch_size(self) -> int | None:
         return None if self.batch_size is None else as_count(self.batch_size, "batch_size")
+
+    def _count_features(self) -> int:
+        return int(self.backbone_.n_features)
 
     def __nearhull_state__(self) -> dict[str, Any]:
         check_is_fitted(self)

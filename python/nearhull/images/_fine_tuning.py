@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,11 +17,12 @@ from ..support.labels import accuracy, as_labels
 from ._backbone import Backbone
 from ._checks import check_positive
 from ._devices import choose_device
-from ._inputs import Grouping, Images, Rows, read_features
+from ._frames import SetTransformerMixin
+from ._inputs import FeaturesOrSets, Grouping, Images, ImagesOrSets, Rows, read_features
 from ._training import Schedule, train
 
 
-class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
+class FineTunedCNN(ClassifierMixin, SetTransformerMixin, BaseEstimator):
     """A ReLU layer and a softmax on a timm backbone, trained on labelled images or sets.
 
     As a transformer it gives the ReLU layer's non-negative output. As a classifier it takes the
@@ -31,16 +32,20 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     model : str or None, default="resnet50.a1_in1k"
-        As in `CNNFeatures`. With None there is no backbone and `X` holds features: one 2-D
-        array, or a sequence of them for sets.
+        Any name that ``timm.create_model`` takes. `fit` downloads the weights into timm's cache.
+        With None there is no backbone and `X` holds features: one 2-D array, or a sequence of
+        them for sets.
     weights : str or path-like, default=None
-        As in `CNNFeatures`.
+        A local state dict for `model` (``.safetensors`` or ``torch.save``), used in place of
+        the download. It is read as tensors only, and its classifier layer is ignored.
     image_size : int or (height, width), default=None
         The size in pixels of the network's input. By default, it is the size that the model was
         published with. A vision transformer's position embeddings are resampled to fit. Choose
         a multiple of its patch size, since it ignores the pixels that are left over.
     bit_depth : int from 8 to 16, default=None
-        As in `CNNFeatures`.
+        The bits in use in images that are stored in integers wider than 8 bits, such as 12 for
+        a 12-bit camera's 16-bit files. White is then ``2**bit_depth - 1``. By default, white is
+        65535 in 16-bit files and uint16 arrays, and 255 in other integer arrays.
     layers : {"head", "all"}, default="head"
         What is trained. For the head alone, each image passes through the backbone once.
         With "all" the backbone's normalisation statistics stay fixed.
@@ -57,17 +62,21 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
     random_state : int, RandomState or None, default=None
         Decides the head's initial weights and the order of the images.
     device : str, default=None
-        As in `CNNFeatures`.
+        A torch device, such as ``"cpu"`` or ``"cuda:1"``. By default a GPU where there is one.
     progress : bool, default=True
         Show progress bars.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
     backbone_ : object or None
-        As in `CNNFeatures`.
+        Holds the torch module as ``network``, timm's data configuration as ``preprocessing``,
+        and the length of a feature vector as ``n_features``. It is None with ``model=None``.
     coefs_ : list of ndarrays, of shapes (n_features, n_hidden) and (n_hidden, n_classes)
+        The weights of the ReLU layer and of the softmax layer.
     intercepts_ : list of ndarrays, of shapes (n_hidden,) and (n_classes,)
+        The biases of the same two layers.
     loss_curve_ : ndarray of shape (epochs,)
         Mean cross-entropy during each epoch.
 
@@ -112,86 +121,142 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.device = device
         self.progress = progress
 
-    def fit(self, X: Any, y: ArrayLike) -> FineTunedCNN:
+    def fit(self, X: ImagesOrSets | FeaturesOrSets, y: ArrayLike) -> FineTunedCNN:
         """Train the network, starting from the pretrained backbone and a new head.
 
         Parameters
         ----------
         X : sequence of n_entries images, or of n_entries sets of images
-            As in `CNNFeatures.transform`, or features with ``model=None``.
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+            With ``model=None``, `X` holds features in place of images: one array of shape
+            (n_entries, n_features), or one of shape (n_images, n_features) for each set.
         y : array-like of shape (n_entries,)
+            The label of each image or set.
 
         Returns
         -------
-        self
+        self : FineTunedCNN
+            The fitted estimator.
         """
         self._fit(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: ArrayLike) -> Rows | list[Rows]:
-        """Do `fit` and then `transform`, without running an unchanged backbone twice."""
-        features, grouping = self._fit(X, y)
-        if self.layers == "all":
-            return self.transform(X)
-        return grouping.split(self._hidden(features))
+    def fit_transform(self, X: ImagesOrSets | FeaturesOrSets, y: ArrayLike) -> Rows | list[Rows]:
+        """Train the network, and return the ReLU layer's output for each image.
 
-    def transform(self, X: Any) -> Rows | list[Rows]:
-        """Return the ReLU layer's output for each image.
+        With ``layers="head"``, each image passes through the backbone only once.
 
         Parameters
         ----------
-        X : as in `fit`
-            Single images or sets, regardless of which the model was fitted on.
+        X : sequence of n_entries images, or of n_entries sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+            With ``model=None``, `X` holds features in place of images: one array of shape
+            (n_entries, n_features), or one of shape (n_images, n_features) for each set.
+        y : array-like of shape (n_entries,)
+            The label of each image or set.
 
         Returns
         -------
-        features : float32 ndarray of shape (n_images, n_hidden), or a list with one a set
+        features : float32 ndarray of shape (n_images, n_hidden), or a list of them
+            One non-negative row for each image. Sets give a list with one array for each set.
+            After `set_output`, data frames take the place of the arrays.
+        """
+        features, grouping = self._fit(X, y)
+        if self.layers == "all":
+            return self.transform(X)
+        return self._output(self._hidden(features), grouping, X)
+
+    def transform(self, X: ImagesOrSets | FeaturesOrSets) -> Rows | list[Rows]:
+        """Return the ReLU layer's output for each image.
+
+        `X` may hold single images or sets, whichever of the two the model was fitted on.
+
+        Parameters
+        ----------
+        X : sequence of n_entries images, or of n_entries sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+            With ``model=None``, `X` holds features in place of images: one array of shape
+            (n_entries, n_features), or one of shape (n_images, n_features) for each set.
+
+        Returns
+        -------
+        features : float32 ndarray of shape (n_images, n_hidden), or a list of them
+            One non-negative row for each image. Sets give a list with one array for each set.
+            After `set_output`, data frames take the place of the arrays.
         """
         features, grouping = self._features(X)
-        return grouping.split(self._hidden(features))
+        return self._output(self._hidden(features), grouping, X)
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: ImagesOrSets | FeaturesOrSets) -> NDArray[np.float64]:
         """Return the softmax of each image, or its mean over each set.
 
         Parameters
         ----------
-        X : as in `fit`
+        X : sequence of n_entries images, or of n_entries sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+            With ``model=None``, `X` holds features in place of images: one array of shape
+            (n_entries, n_features), or one of shape (n_images, n_features) for each set.
 
         Returns
         -------
         probabilities : ndarray of shape (n_entries, n_classes)
+            The columns follow `classes_`, and each row sums to 1.
         """
         features, grouping = self._features(X)
         logits = self._hidden(features) @ self.coefs_[1] + self.intercepts_[1]
         return grouping.mean(softmax(logits.astype(np.float64), axis=1))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: ImagesOrSets | FeaturesOrSets) -> NDArray[np.generic]:
         """Return the most probable class of each image or set.
 
         Parameters
         ----------
-        X : as in `fit`
+        X : sequence of n_entries images, or of n_entries sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+            With ``model=None``, `X` holds features in place of images: one array of shape
+            (n_entries, n_features), or one of shape (n_images, n_features) for each set.
 
         Returns
         -------
         labels : ndarray of shape (n_entries,)
+            One member of `classes_` for each image or set.
         """
         best = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[best]
+        labels: NDArray[np.generic] = self.classes_[best]
         return labels
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ImagesOrSets | FeaturesOrSets, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Return the share of images or sets that `predict` gives their label.
 
         Parameters
         ----------
-        X : as in `fit`
+        X : sequence of n_entries images, or of n_entries sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+            With ``model=None``, `X` holds features in place of images: one array of shape
+            (n_entries, n_features), or one of shape (n_images, n_features) for each set.
         y : array-like of shape (n_entries,)
+            The true label of each image or set.
         sample_weight : array-like of shape (n_entries,), default=None
+            The weight of each image or set. By default, all count equally.
 
         Returns
         -------
         accuracy : float
+            The weighted share of right answers, from 0 to 1.
         """
         return accuracy(self.predict(X), y, sample_weight)
 
@@ -200,7 +265,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _fit(self, X: Any, y: ArrayLike) -> tuple[Rows, Grouping]:
+    def _fit(self, X: ImagesOrSets | FeaturesOrSets, y: ArrayLike) -> tuple[Rows, Grouping]:
         """Train, and return the backbone's features of `X` from before the training."""
         schedule = self._schedule()
         random = check_random_state(self.random_state)
@@ -242,7 +307,7 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
             progress=self.progress,
         )
 
-    def _features(self, X: Any) -> tuple[Rows, Grouping]:
+    def _features(self, X: ImagesOrSets | FeaturesOrSets) -> tuple[Rows, Grouping]:
         check_is_fitted(self)
         if self.backbone_ is not None:
             images = Images(X, self.bit_depth)
@@ -260,6 +325,9 @@ class FineTunedCNN(ClassifierMixin, TransformerMixin, BaseEstimator):
         hidden: Rows = features @ self.coefs_[0]
         hidden += self.intercepts_[0]
         return np.maximum(hidden, 0, out=hidden)
+
+    def _count_features(self) -> int:
+        return len(self.intercepts_[0])
 
     def __nearhull_state__(self) -> dict[str, Any]:
         check_is_fitted(self)

@@ -48,6 +48,7 @@ def list_images(folder: str | os.PathLike[str]) -> list[Path]:
     Parameters
     ----------
     folder : str or path-like
+        The folder that holds the images.
 
     Returns
     -------
@@ -75,14 +76,18 @@ def list_images(folder: str | os.PathLike[str]) -> list[Path]:
 def load_images(folder: str | os.PathLike[str]) -> tuple[list[Path], NDArray[np.str_]]:
     """List labelled images, laid out as ``folder/class/image``.
 
+    Images are known by their suffix, in any case. Other files, system folders such as recycle
+    bins, and names that start with a dot are passed over. Only the header of each image is read.
+
     Parameters
     ----------
     folder : str or path-like
+        The folder that holds one subfolder for each class.
 
     Returns
     -------
     paths : list of Path, of length n_images
-        Sorted by class, then by name. Files are chosen as in `list_images`.
+        Sorted by class, then by name.
     labels : ndarray of str, of shape (n_images,)
         The names of the class folders, in Unicode form NFC.
 
@@ -102,14 +107,18 @@ def load_images(folder: str | os.PathLike[str]) -> tuple[list[Path], NDArray[np.
 def load_image_sets(folder: str | os.PathLike[str]) -> tuple[list[list[Path]], NDArray[np.str_]]:
     """List labelled sets of images, laid out as ``folder/class/set/image``.
 
+    Images are known by their suffix, in any case. Other files, system folders such as recycle
+    bins, and names that start with a dot are passed over. Only the header of each image is read.
+
     Parameters
     ----------
     folder : str or path-like
+        The folder that holds one subfolder for each class, with one for each set inside.
 
     Returns
     -------
     paths : list of lists of Path, of length n_sets
-        Sorted by class, set and name. Files are chosen as in `list_images`.
+        Sorted by class, set and name.
     labels : ndarray of str, of shape (n_sets,)
         The names of the class folders, in Unicode form NFC.
 

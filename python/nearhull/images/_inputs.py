@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array
 
 from ..support.extras import require
@@ -17,7 +17,13 @@ from ._checks import check_bit_depth
 from ._decoding import decode, describe
 from ._levels import Picture
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 Rows: TypeAlias = NDArray[np.float32]
+ImageLike: TypeAlias = "str | os.PathLike[str] | Image | NDArray[np.generic]"
+ImagesOrSets: TypeAlias = "Iterable[ImageLike] | Iterable[Iterable[ImageLike]]"
+FeaturesOrSets: TypeAlias = "ArrayLike | Sequence[ArrayLike]"
 
 _CHANNEL_COUNTS = (1, 3, 4)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from ..support.extras import require
 from ._checks import check_flag, check_size
-from ._inputs import Images, Rows
+from ._frames import SetTransformerMixin
+from ._inputs import Images, ImagesOrSets, Rows
 from ._levels import Picture
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _LUMA_WEIGHTS = (0.299, 0.587, 0.114)
 
 
-class PixelFeatures(TransformerMixin, BaseEstimator):
+class PixelFeatures(SetTransformerMixin, BaseEstimator):
     """Turn images into their grey levels, or into the magnitudes of their 2-D Fourier transform.
 
     Needs Pillow, but not torch.
@@ -34,13 +35,18 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         Give the magnitudes of the orthonormal transform, which a cyclic shift leaves unchanged,
         in place of grey levels in [0, 1].
     bit_depth : int from 8 to 16, default=None
-        As in `CNNFeatures`.
+        The bits in use in images that are stored in integers wider than 8 bits, such as 12 for
+        a 12-bit camera's 16-bit files. White is then ``2**bit_depth - 1``. By default, white is
+        65535 in 16-bit files and uint16 arrays, and 255 in other integer arrays.
     progress : bool, default=False
         Show a progress bar.
 
     Attributes
     ----------
-    size_ : (height, width)
+    size_ : tuple of two ints
+        The height and width that images are resized to.
+    learns_from_samples : bool
+        Always False. The features of an image do not depend on the images given to `fit`.
 
     Examples
     --------
@@ -49,6 +55,8 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
     >>> PixelFeatures(8).fit_transform(np.ones((5, 48, 64, 3))).shape
     (5, 64)
     """
+
+    learns_from_samples = False
 
     def __init__(
         self,
@@ -63,18 +71,22 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         self.bit_depth = bit_depth
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None) -> PixelFeatures:
+    def fit(self, X: ImagesOrSets, y: object = None) -> PixelFeatures:
         """Check the parameters and the form of `X`. Nothing is learned from the images.
 
         Parameters
         ----------
         X : sequence of images, or of sets of images
-            As in `CNNFeatures.transform`.
-        y : ignored
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+        y : object, default=None
+            Ignored. It is there for scikit-learn's pipelines.
 
         Returns
         -------
-        self
+        self : PixelFeatures
+            The fitted estimator.
         """
         size = check_size("size", self.size)
         check_flag("fft", self.fft)
@@ -82,17 +94,41 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
         self.size_ = size
         return self
 
-    def transform(self, X: Any) -> Rows | list[Rows]:
+    def fit_transform(self, X: ImagesOrSets, y: object = None) -> Rows | list[Rows]:
+        """Check the parameters, and return the features of each image.
+
+        Parameters
+        ----------
+        X : sequence of images, or of sets of images
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
+        y : object, default=None
+            Ignored. It is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        features : float32 ndarray of shape (n_images, height * width), or a list of them
+            One row for each image. Sets give a list with one array for each set.
+            After `set_output`, data frames take the place of the arrays.
+        """
+        return self.fit(X).transform(X)
+
+    def transform(self, X: ImagesOrSets) -> Rows | list[Rows]:
         """Return the features of each image, row by row.
 
         Parameters
         ----------
         X : sequence of images, or of sets of images
-            As in `CNNFeatures.transform`.
+            An image is a path, a PIL image, or an array of shape (height, width) or
+            (height, width, channels) with 1, 3 or 4 channels. Any other array is a sequence
+            along its first axis. Floats run from 0 to 1, and integers as `bit_depth` says.
 
         Returns
         -------
-        features : float32 ndarray of shape (n_images, height * width), or a list with one a set
+        features : float32 ndarray of shape (n_images, height * width), or a list of them
+            One row for each image. Sets give a list with one array for each set.
+            After `set_output`, data frames take the place of the arrays.
         """
         check_is_fitted(self)
         images = Images(X, self.bit_depth)
@@ -107,7 +143,11 @@ class PixelFeatures(TransformerMixin, BaseEstimator):
                     values = np.abs(np.fft.fft2(values, norm="ortho"))
                 rows[index] = values.ravel()
                 bar.update()
-        return images.grouping.split(rows)
+        return self._output(rows, images.grouping, X)
+
+    def _count_features(self) -> int:
+        height, width = self.size_
+        return height * width
 
     def __nearhull_state__(self) -> dict[str, Any]:
         check_is_fitted(self)
