@@ -102,13 +102,8 @@ impl<'a> Scan<'a> {
         vectorised(
             #[inline(always)]
             || {
-                scratch.products.for_row(
-                    sketch,
-                    0,
-                    &self.queries,
-                    &mut scratch.on_centre,
-                    |_, p| p,
-                )?;
+                scratch.on_centre.fill(0.0);
+                scratch.products.add_row(sketch, 0, &self.queries, &mut scratch.on_centre)?;
                 for (slot, class) in slots.clone().zip(&sketch.classes[slots]) {
                     self.measure_from_anchor(sketch, class, scratch)?;
                     self.gather_reach(sketch, class, scratch)?;
@@ -131,7 +126,7 @@ impl<'a> Scan<'a> {
         let Scratch { products, on_centre, multiples, squares, .. } = scratch;
         // The anchor is the segment's centre plus the class's first row.
         squares.copy_from_slice(on_centre);
-        products.for_row(sketch, class.rows.start, &self.queries, squares, |sum, p| sum + p)?;
+        products.add_row(sketch, class.rows.start, &self.queries, squares)?;
         let inverse = 1.0 / class.anchor_square.max(f64::MIN_POSITIVE);
         let anchor_square = class.anchor_square;
         let is_cone = sketch.is_cone;
@@ -154,22 +149,13 @@ impl<'a> Scan<'a> {
     ) -> Result<()> {
         let Scratch { products, multiples, reach, .. } = scratch;
         reach.fill(0.0);
-        for row in class.rows.start + 1..class.rows.end {
-            if class.outline == Outline::Span {
-                products.for_offset_row(
-                    sketch,
-                    row,
-                    &self.queries,
-                    multiples,
-                    reach,
-                    |sum, p| sum + p * p,
-                )?;
-            } else {
-                let larger = |most, p| if p > most { p } else { most };
-                products.for_offset_row(sketch, row, &self.queries, multiples, reach, larger)?;
-            }
+        let rows = class.rows.start + 1..class.rows.end;
+        if class.outline == Outline::Span {
+            products.fold_rows(sketch, rows, &self.queries, multiples, reach, |sum, p| sum + p * p)
+        } else {
+            let larger = |most, p| if p > most { p } else { most };
+            products.fold_rows(sketch, rows, &self.queries, multiples, reach, larger)
         }
-        Ok(())
     }
 
     #[inline(always)]

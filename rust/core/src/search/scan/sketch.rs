@@ -1,6 +1,9 @@
 //! The classes of a segment as 8-bit rows, each with the size of its rounding error.
 
 use std::ops::Range;
+use std::sync::OnceLock;
+
+use rten_gemm::PackedAMatrix;
 
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
@@ -48,11 +51,12 @@ pub(super) struct ClassSketch {
 }
 
 /// Row 0 is a centre near the anchors, which leaves more of their digits to tell them apart.
-#[derive(Debug)]
 pub(in crate::search) struct Sketch {
     pub(super) is_cone: bool,
     pub(super) features: usize,
     levels: Vec<u8>,
+    /// The same in the order that a matrix product reads. The first batch of queries makes them.
+    pub(super) packed_tiles: OnceLock<Vec<PackedAMatrix<u8>>>,
     /// For each row, the size of one level.
     pub(super) steps: Vec<f64>,
     /// For each row but the centre and the anchors, its product with its class's rounded anchor.
@@ -68,6 +72,7 @@ impl Sketch {
             is_cone: kind == Kind::Cone,
             features,
             levels: Vec::new(),
+            packed_tiles: OnceLock::new(),
             steps: Vec::with_capacity(rows),
             anchor_products: Vec::with_capacity(rows),
             classes: Vec::with_capacity(classes.len()),
@@ -94,11 +99,6 @@ impl Sketch {
 
     pub(super) fn rows(&self) -> usize {
         self.steps.len()
-    }
-
-    #[inline(always)]
-    pub(super) fn row(&self, row: usize) -> &[u8] {
-        self.levels_of(row..row + 1)
     }
 
     #[inline(always)]
