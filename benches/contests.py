@@ -12,9 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier
 
 import nearhull as nh
-from nearhull.support.segment import column
 import peers
 from datasets import Array, Split
+from nearhull.support.segment import column
 from timing import race
 
 # A peer counts if its residual is at most this much above ours, and we must be as near to its.

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import eigh, solve
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import normalize
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize
 
 from datasets import Array, Split
+from nearhull.comparison.baselines import ClassMean, FrameBaseline, LinearProbe, Neighbours
 
 # Each rival gives a score for every query and class, in the sorted order of the labels.
 Rival = Callable[[Array, Array, Array], Array]
@@ -89,11 +91,26 @@ RIVALS: dict[str, list[Rival]] = {
 
 
 def rival_accuracy(name: str, splits: list[Split]) -> float:
-    """The mean percentage over `splits`. A rival with several settings gets its best in hindsight."""
+    """The mean percentage over `splits`. Of several settings, the best in hindsight counts."""
 
     def accuracy(rival: Rival, split: Split) -> float:
         classes, codes = np.unique(split.y, return_inverse=True)
         scores = rival(normalize(split.X), codes, normalize(split.queries))
         return 100 * float(np.mean(classes[scores.argmax(axis=1)] == split.truth))
 
-    return max(float(np.mean([accuracy(rival, split) for split in splits])) for rival in RIVALS[name])
+    return max(
+        float(np.mean([accuracy(rival, split) for split in splits])) for rival in RIVALS[name]
+    )
+
+
+class PlainProbe(LinearProbe):
+    """Logistic regression on standardised features, with scikit-learn's defaults."""
+
+    def _fit(self, frames: Array, codes: Array) -> None:
+        self.model_ = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        self.model_.fit(frames, codes)
+
+
+def baselines() -> dict[str, FrameBaseline]:
+    """The simple classifiers that stand beside the papers' methods."""
+    return {"Nearest class mean": ClassMean(), "k-NN": Neighbours(), "Linear probe": PlainProbe()}

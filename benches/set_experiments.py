@@ -12,8 +12,9 @@ import numpy as np
 import datasets
 import nearhull as nh
 from datasets import Array, Split
-from nearhull.comparison.baselines import CosineClassMean, baselines
+from nearhull.comparison.baselines import CosineClassMean
 from nearhull.images import CNNFeatures, FineTunedCNN, PixelFeatures, load_image_sets
+from rivals import baselines
 from scoring import accuracies, scored, spread
 from timing import DOCS, table
 

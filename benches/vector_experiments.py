@@ -5,19 +5,16 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy.linalg import solve_triangular
 from sklearn.base import clone
 from sklearn.metrics import (
     average_precision_score,
-    pairwise_distances,
     precision_recall_curve,
-    roc_auc_score,
 )
 
 import datasets
 import nearhull as nh
-from datasets import Array, Split
-from nearhull.comparison.baselines import baselines
+from datasets import Split
+from rivals import baselines
 from scoring import scored, spread
 from timing import DOCS, duration, table
 
@@ -118,79 +115,6 @@ def precision_recall() -> str:
     return text
 
 
-def _mahalanobis(residuals: Array, means: Array, queries: Array) -> Array:
-    """Squared distances to the means. The covariance has a ridge of its mean eigenvalue."""
-    covariance = residuals.T @ residuals / len(residuals)
-    covariance[np.diag_indices_from(covariance)] += covariance.trace() / len(covariance)
-    root = np.linalg.cholesky(covariance)
-    points, centres = (solve_triangular(root, rows.T, lower=True).T for rows in (queries, means))
-    return pairwise_distances(points, centres) ** 2
-
-
-def known_scores(split: Split) -> dict[str, Array]:
-    """How known each query looks, by our score and by the usual ones."""
-    codes = np.unique(split.y, return_inverse=True)[1]
-    means = np.array([split.X[codes == code].mean(axis=0) for code in range(codes.max() + 1)])
-    centre = split.X.mean(axis=0, keepdims=True)
-    within = _mahalanobis(split.X - means[codes], means, split.queries).min(axis=1)
-    ours = nh.RejectUnknown(nh.NearestConvexHull()).fit(split.X, split.y)
-    return {
-        "`RejectUnknown(NearestConvexHull())`": ours.score_samples(split.queries),
-        "1-NN": -pairwise_distances(split.queries, split.X).min(axis=1),
-        "Mahalanobis": -within,
-        "Relative Mahalanobis": _mahalanobis(split.X - centre, centre, split.queries)[:, 0]
-        - within,
-    }
-
-
-def rejection() -> str:
-    columns = []
-    for split in (datasets.usps(), datasets.cifar()):
-        runs = [
-            {
-                name: roc_auc_score(np.isin(draw.truth, draw.y), scores)
-                for name, scores in known_scores(draw).items()
-            }
-            for draw in datasets.open_sets(split, 5, 300, 20)
-        ]
-        columns.append({name: spread([run[name] for run in runs], 3) for name in runs[0]})
-    return table(
-        ["AUROC", "USPS", "CIFAR features"],
-        ([name, *(column[name] for column in columns)] for name in columns[0]),
-    )
-
-
-def false_rejects() -> str:
-    def rate(model: Any, queries: Any) -> float:
-        return 100 * float(np.mean(model.predict(queries) == model.unknown_label_))
-
-    def rows() -> Iterator[list[str]]:
-        for name, split in (("USPS", datasets.usps()), ("CIFAR features", datasets.cifar())):
-            X, y, rates = np.r_[split.X, split.queries], np.r_[split.y, split.truth], []
-            for seed in range(20):
-                train, test = np.split(
-                    np.random.default_rng(seed).permutation(len(y))[:3000], [2000]
-                )
-                rates.append(
-                    rate(nh.RejectUnknown(nh.NearestConvexHull()).fit(X[train], y[train]), X[test])
-                )
-            yield [f"Hulls, {name}", spread(rates)]
-        by_length: dict[int, list[float]] = {41: [], 15: [], 5: [], 1: []}
-        for seed in range(20):
-            split, rng = datasets.eth80(datasets.eth80_objects(), seed), np.random.default_rng(seed)
-            model = nh.RejectUnknown(nh.MutualConvexCone()).fit(split.X, split.y)
-            for length, rates in by_length.items():
-                rates.append(
-                    rate(model, [rng.permutation(views)[:length] for views in split.queries])
-                )
-        yield from (
-            [f"MCM, ETH-80, queries of {n} of the 41 views", spread(r)]
-            for n, r in by_length.items()
-        )
-
-    return table(["Asked for 5%", "Known queries rejected (%)"], rows())
-
-
 ALL: dict[str, Callable[[], str]] = {
     "usps": lambda: beside_paper([datasets.usps()], USPS),
     "coil": lambda: beside_paper([datasets.halves("coil40", seed) for seed in range(10)], COIL),
@@ -198,6 +122,4 @@ ALL: dict[str, Callable[[], str]] = {
     "ar": lambda: beside_paper([datasets.halves("ar", seed) for seed in range(10)], AR),
     "uci": uci,
     "precision-recall": precision_recall,
-    "rejection": rejection,
-    "false-rejects": false_rejects,
 }

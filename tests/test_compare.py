@@ -6,8 +6,10 @@ from sklearn.model_selection import KFold, LeaveOneGroupOut, cross_val_score
 from sklearn.neighbors import NearestCentroid
 
 from nearhull import Comparison, NearestConvexHull, compare
+from nearhull.comparison import cross_validation
 from nearhull.comparison.baselines import ClassMean, baselines
-from nearhull.comparison.cross_validation import Score, classifiers
+from nearhull.comparison.cross_validation import classifiers
+from nearhull.comparison.table import Score
 from support import sets, vectors
 
 
@@ -19,18 +21,27 @@ def accuracies(*arguments, **options):
 def test_every_method_is_scored_best_first(for_sets, capsys):
     X, y, _, _ = (sets if for_sets else vectors)(each=5, noise=0.6)
     table = compare(X, np.array(list("abcd"))[y])
-    assert {row.method for row in table} == {*map(repr, classifiers(for_sets)), *baselines()}
+    assert {row.method for row in table} == {
+        "HullClassifier()",
+        *map(repr, classifiers(for_sets)),
+        *baselines(),
+    }
     found = [row.accuracy for row in table]
     assert found == sorted(found, reverse=True) and found[0] >= 0.9
     assert min(row.seconds_per_query for row in table) > 0
-    assert f"{5 * len(table)}/{5 * len(table)}" in capsys.readouterr().err
+    assert f"{len(table)}/{len(table)}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("cv", [3, KFold(3), [(np.arange(20), np.arange(20, 48))]])
-def test_scores_are_those_of_scikit_learn(cv):
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro"])
+def test_scores_are_those_of_scikit_learn(cv, scoring):
     X, y, _, _ = vectors(noise=0.8)
-    expected = cross_val_score(NearestConvexHull(), X, y, cv=cv)
-    [row] = [r for r in compare(X, y, cv=cv, progress=False) if r.method == "NearestConvexHull()"]
+    expected = cross_val_score(NearestConvexHull(), X, y, cv=cv, scoring=scoring)
+    [row] = [
+        r
+        for r in compare(X, y, cv=cv, scoring=scoring, progress=False)
+        if r.method == "NearestConvexHull()"
+    ]
     assert 0.3 < row.accuracy < 1
     assert (row.accuracy, row.spread) == pytest.approx((expected.mean(), expected.std()))
 
@@ -43,6 +54,24 @@ def test_groups_stay_in_one_fold(cv, spans_classes, rng):
     groups = np.arange(96) // 2 % (5 if spans_classes else 6)
     assert accuracies(X, y, groups, cv)["NearestConvexHull()"] < 0.75
     assert accuracies(X, y)["NearestConvexHull()"] == 1
+
+
+def test_a_small_class_counts_as_much_as_a_large_one(rng):
+    # The two rows of the small class are far apart, and each lies within the large class.
+    X, y = np.r_[rng.random((100, 2)), [[0.3, 0.3], [0.7, 0.7]]], [0] * 100 + [1] * 2
+    assert accuracies(X, y)["NearestConvexHull()"] == pytest.approx(0.5, abs=0.02)
+    assert accuracies(X, y, scoring="accuracy")["NearestConvexHull()"] > 0.95
+
+
+def test_methods_that_are_too_slow_or_cannot_be_scored_are_named(monkeypatch):
+    X, y, _, _ = vectors(each=5)
+    table = compare(X, y, scoring="neg_log_loss", progress=False)
+    assert table[0].method == "HullClassifier()" and "lacks" in table.left_out["NearestSubspace()"]
+    monkeypatch.setattr(cross_validation, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(cross_validation, "_PATIENCE", 0)
+    table = compare(X, y, progress=False)
+    assert {row.method for row in table} == {"HullClassifier()", *baselines()}
+    assert "Left out: NearestConvexHull() would take about" in repr(table)
 
 
 def test_a_class_of_one_sample_only_trains():

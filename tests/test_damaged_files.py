@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from nearhull import load
+from nearhull.storage import VERSION
 from support import calling, cap_memory, on_linux, python
 
 FIXTURES = Path(__file__).with_name("fixtures") / "version1"
@@ -57,12 +58,12 @@ def test_foreign_files(path):
 
 def test_a_newer_file(path):
     header, arrays = read(HULL)
-    write(path, {**header, "version": 2}, arrays)
-    with pytest.raises(ValueError, match=r"version 2.*install a newer"):
+    write(path, {**header, "version": VERSION + 1}, arrays)
+    with pytest.raises(ValueError, match=rf"version {VERSION + 1}.*install a newer"):
         load(path)
 
 
-@pytest.mark.parametrize("name", ["Job", "save", "subprocess.Popen", "PCA"])
+@pytest.mark.parametrize("name", ["Job", "save", "subprocess.Popen", "TruncatedSVD"])
 def test_only_listed_classes_are_built(path, name):
     header, arrays = read(HULL)
     header["model"]["class"] = name

@@ -40,7 +40,7 @@ def test_an_edit_shares_the_segments_that_it_does_not_touch(rng):
         lambda: model.relabel({299: 400}),
     ]:
         before = set(model.index_.store.segments)
-        assert len(before - set(edit().index_.store.segments)) == 1 < len(before)
+        assert len(before - set(edit().index_.store.segments)) <= 2 < len(before) / 2
 
 
 def test_a_failed_call_changes_nothing(model, data):

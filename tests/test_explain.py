@@ -20,7 +20,8 @@ def test_an_explanation_agrees_with_the_distances(model, data):
     distances = model.fit(data.X, data.y).distances(data.queries)
     for answer, row in zip(model.explain(data.queries), distances, strict=True):
         first, second = np.argsort(row)[:2]
-        assert answer[:5] == (first, first, row[first], second, row[second])
+        expected = (first, first, row[first], second, row[second])
+        assert answer[:5] == pytest.approx(expected, rel=1e-12)
         assert set(row_labels(model, data)[answer.sample_ids]) == {first}
         assert (answer.angles is not None) == is_angular(model)
         assert (answer.frame_distances is not None) == takes_sets(model)

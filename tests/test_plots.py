@@ -9,7 +9,7 @@ from sklearn.preprocessing import Normalizer, StandardScaler
 
 import nearhull
 from nearhull import NearestConvexHull, RejectUnknown, plots
-from nearhull.comparison.cross_validation import Score
+from nearhull.comparison.table import Score
 from support import vectors
 
 matplotlib = pytest.importorskip("matplotlib", reason="needs the plot extra")

@@ -112,16 +112,23 @@ def test_the_file_is_plain_arrays_without_gram_matrices(tmp_path):
     X, y, _, _ = vectors(each=120)
     save(NearestConvexHull().fit(X, y), tmp_path / "gallery")
     with np.load(tmp_path / "gallery", allow_pickle=False) as file:
-        assert json.loads(file["header"].tobytes())["version"] == 1
+        assert json.loads(file["header"].tobytes())["version"] == 2
         assert sum(file[name].nbytes for name in file) < 1.2 * X.nbytes
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_files_of_version_1_give_their_answers(name):
-    model, expected = load(FIXTURES / name), EXPECTED[name]
-    method = "distances" if "distances" in expected else "score_samples"
-    relative = tolerance(model) if method == "distances" else 1e-6
-    assert_close(getattr(model, method)(expected["queries"]), expected[method], relative)
+@pytest.mark.parametrize(
+    "path",
+    sorted(FIXTURES.parent.glob("*/*.npz")),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_files_of_every_version_give_their_answers(path):
+    model = load(path)
+    expected = json.loads(path.with_name("expected.json").read_text())[path.name]
+    if "distances" in expected:
+        assert_close(model.distances(expected["queries"]), expected["distances"], tolerance(model))
+    # A model of version 1 that rejects is calibrated again as it loads, which moves its scores.
+    elif path.parent != FIXTURES:
+        assert_close(model.score_samples(expected["queries"]), expected["score_samples"], 1e-6)
     assert model.predict(expected["queries"]).tolist() == expected["labels"]
 
 

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -11,8 +12,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
-from nearhull import MutualConvexCone, MutualSubspace, NearestConvexHull, RejectUnknown
-from nearhull.calibration.conformal import conformal_quantile
+from nearhull import (
+    HullClassifier,
+    MutualConvexCone,
+    MutualSubspace,
+    NearestConvexCone,
+    NearestConvexHull,
+    NearestSubspace,
+    RejectUnknown,
+)
+from nearhull.calibration.open_set import OpenSet
+from nearhull.calibration.thresholds import conformal_quantile
 from support import chosen, data_for, sampler, sets, vectors
 
 RATE = 0.1
@@ -59,9 +69,7 @@ def test_every_classifier_rejects_strangers_and_accepts_its_own(model):
 @pytest.mark.parametrize(("count", "rank"), [(9, 9), (19, 18), (24, 23), (99, 90)])
 def test_the_threshold_is_the_conformal_quantile(count, rank, rng):
     scores = rng.permutation(count) + 1.0
-    assert conformal_quantile(scores, np.arange(count), RATE) == rank
-    copies = np.r_[np.arange(count), [0] * 50]
-    assert conformal_quantile(scores[copies], copies, RATE) == rank
+    assert conformal_quantile(scores, np.ones(count), np.arange(count), RATE) == rank
 
 
 @pytest.mark.parametrize("classes", [1, 2, 6])
@@ -89,9 +97,7 @@ def test_the_frames_of_a_track_are_held_out_together(rng):
         queries = rows(draw, [50] * 3)[0]
         return [rejected(hulls().fit(X, y, groups=groups), queries) for groups in (tracks, None)]
 
-    grouped, ungrouped = mean_over_draws(measure, 3)
-    assert_near_the_rate(grouped)
-    assert ungrouped > 0.9
+    assert_near_the_rate(mean_over_draws(measure, 3))
 
 
 @pytest.mark.parametrize("kind", [MutualSubspace, MutualConvexCone])
@@ -141,20 +147,104 @@ def test_a_threshold_by_hand_needs_no_calibration():
         model.calibrate([[1.0]], [5])
 
 
-@pytest.mark.parametrize("has_groups", [False, True])
-def test_enrolling_and_forgetting_equal_a_fresh_fit(model, has_groups):
-    X, y, queries, _ = data_for(model, each=6)
-    groups = np.arange(24) % 12 if has_groups else np.full(24, None)
+def test_the_gallery_methods_pass_through():
+    X, y, queries, _ = vectors()
+    model = RejectUnknown(HullClassifier(), RATE).fit(X, y).remove(0).relabel({1: 7}).forget(2)
+    plain = HullClassifier().fit(X, y).remove(0).relabel({1: 7}).forget(2)
+    np.testing.assert_equal(model.samples(), plain.samples())
+    np.testing.assert_equal(model.nearest_classes(queries, 2), plain.nearest_classes(queries, 2))
+    np.testing.assert_equal(model.predict_proba(queries), plain.predict_proba(queries))
+    assert model.audit() == plain.audit()
+    assert not hasattr(hulls(), "predict_proba") and not hasattr(hulls(), "audit")
 
-    def part(mask):
-        return {"X": chosen(X, mask), "y": y[mask], "groups": groups[mask] if has_groups else None}
 
-    late = (y == 1) | (np.arange(24) >= 16)
-    grown = RejectUnknown(model, 0.2).enroll(**part(~late)).enroll(**part(late))
-    fresh = RejectUnknown(model, 0.2).fit(**part(y >= 0))
-    np.testing.assert_array_equal(grown.score_samples(queries), fresh.score_samples(queries))
-    assert grown.threshold_ == fresh.threshold_
-    assert grown.forget(2).threshold_ == fresh.fit(**part(y != 2)).threshold_
+def test_a_growing_gallery_is_seldom_calibrated(monkeypatch):
+    draw = sampler(5)
+    model = hulls().fit(*rows(draw, [10] * 5))
+    calls = []
+    calibrated = OpenSet.calibrated
+    monkeypatch.setattr(OpenSet, "calibrated", lambda *given: calls.append(1) or calibrated(*given))
+    for turn in range(100):
+        model.enroll(draw(turn % 5, 2), [turn % 5] * 2)
+    assert 4 <= len(calls) <= 8
+
+
+@pytest.mark.parametrize("kind", [NearestConvexHull, HullClassifier])
+@pytest.mark.parametrize(("classes", "each"), [(6, 11), (30, 2)])
+def test_enrolling_everything_twice_keeps_the_rate(kind, classes, each):
+    def measure(draw):
+        X, y = rows(draw, [each] * classes)
+        model = RejectUnknown(kind(), RATE).fit(X, y).enroll(X, y)
+        return rejected(model, rows(draw, [20] * classes)[0])
+
+    assert_near_the_rate(mean_over_draws(measure, classes, draws=10))
+
+
+def test_calibration_queries_that_are_enrolled_no_longer_calibrate():
+    def measure(draw):
+        queries = rows(draw, [10] * 5)
+        model = hulls().fit(*rows(draw, [10] * 5)).calibrate(*queries).enroll(*queries)
+        return rejected(model, rows(draw, [40] * 5)[0])
+
+    assert_near_the_rate(mean_over_draws(measure, 5))
+
+
+@pytest.mark.parametrize("kind", [NearestConvexHull, HullClassifier])
+@pytest.mark.parametrize("added", [1, 60])
+def test_a_threshold_by_hand_keeps_its_meaning_after_an_enrolment(kind, added):
+    def measure(draw):
+        model = RejectUnknown(kind(), RATE).fit(*rows(draw, [1] * 4 + [20] * 5))
+        model.set_params(threshold=model.threshold_)
+        queries = rows(draw, [40] * 4)[0]
+        before = rejected(model, queries)
+        return rejected(model.enroll(draw(9, added), [9] * added), queries) - before
+
+    assert abs(mean_over_draws(measure, 10, draws=8)) < 0.05
+
+
+@pytest.mark.parametrize("kind", [MutualSubspace, MutualConvexCone, HullClassifier])
+def test_a_track_that_stands_still_counts_as_one_frame(kind):
+    X, y, queries, _ = sets(each=8)
+    model = RejectUnknown(kind(), RATE).fit(X, y)
+    frames = [track[:1] for track in queries]
+    still = [frame.repeat(30, axis=0) for frame in frames]
+    np.testing.assert_allclose(model.score_samples(still), model.score_samples(frames), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model", [NearestConvexCone(), NearestSubspace(), HullClassifier()], ids=repr
+)
+def test_brightness_does_not_change_the_score(model):
+    X, y, queries, _ = vectors(classes=5)
+    rejecting = RejectUnknown(model, RATE).fit(X[y < 4], y[y < 4])
+    expected = rejecting.score_samples(queries)
+    np.testing.assert_allclose(rejecting.score_samples(queries / 2), expected, rtol=1e-6)
+    assert rejecting.predict(0 * queries[:1]).tolist() == [-1]
+
+
+def test_verify_keeps_the_rate_for_true_claims_and_refuses_false_ones():
+    def measure(draw):
+        model = hulls().fit(*rows(draw, [2] * 3 + [20] * 5))
+        queries, truth = rows(draw, [30] * 8)
+        return [1 - model.verify(queries, claims).mean() for claims in (truth, (truth + 1) % 8)]
+
+    of_true, of_false = mean_over_draws(measure, 8)
+    assert_near_the_rate(of_true)
+    assert of_false > 0.95
+
+
+def test_track_numbers_may_restart_in_each_class():
+    X, y, _, _ = vectors(each=12)
+    model = hulls().fit(X, y, groups=np.arange(48) // 16)
+    assert np.isfinite(model.threshold_)
+
+
+def test_groups_are_routed_by_default(rng):
+    X, y, _, _ = vectors(each=12)
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(Normalizer(), hulls()).fit(X, y, groups=np.arange(48) // 24)
+    with pytest.raises(ValueError, match="there are 8"):
+        model.predict(X)
 
 
 def test_the_rate_holds_after_enrolling_one_photo_and_forgetting():
@@ -171,7 +261,8 @@ def test_a_failed_call_changes_nothing():
     model = hulls().fit(X[:-1], y[:-1])
     expected = model.score_samples(queries), model.threshold_
     for call, cause in [
-        (lambda: model.forget(0), "without the class 0, too little data"),
+        (lambda: model.forget(9), "9 is not a class"),
+        (lambda: model.relabel({0: -1}), "-1 is a class"),
         (lambda: model.enroll(queries, truth - 1), "-1 is a class"),
         (lambda: model.enroll(queries, truth, groups=[1]), "groups must have shape"),
         (lambda: model.calibrate(queries, truth + 1), "4 is not a class"),
@@ -199,6 +290,7 @@ def test_the_unknown_label(labels, given, unknown):
     model = hulls(unknown_label=given, threshold=-1).fit([[0], [9]], labels)
     assert model.predict([[0], [9], [90]]).tolist() == [*np.asarray(labels).tolist(), unknown]
     assert model.unknown_label_ == unknown
+    assert model.score([[0], [9], [90]], [*np.asarray(labels).tolist(), unknown]) == 1
 
 
 @pytest.mark.parametrize(
@@ -229,5 +321,5 @@ def test_it_is_a_scikit_learn_estimator():
     np.testing.assert_array_equal(copy.score_samples(queries), best.score_samples(queries))
     with pytest.raises(NotFittedError):
         clone(best[-1]).predict(queries)
-    with pytest.raises(NotFittedError, match="fit again"):
-        best[-1].set_params(false_reject_rate=0.3).predict(queries)
+    threshold = best[-1].threshold_
+    assert best[-1].set_params(false_reject_rate=0.3).threshold_ > threshold

@@ -39,7 +39,7 @@ def _passed_through(method: Callable[..., Any]) -> Any:
 
 
 class Pipeline(pipeline.Pipeline):
-    """A scikit-learn pipeline that also passes on `enroll`, `explain` and the other gallery methods.
+    """A scikit-learn pipeline that passes on `enroll`, `explain` and the other gallery methods.
 
     Image paths serve as sample ids. Before `RejectUnknown`, the steps that learn from the samples
     are fitted again inside its folds, which keeps the false-reject rate honest. For that the model
@@ -71,6 +71,8 @@ class Pipeline(pipeline.Pipeline):
     >>> model.fit([[9, 0]], ["x"]).enroll([[0, 1]], ["y"]).predict([[1, 20]]).tolist()
     ['y']
     """
+
+    steps: list[tuple[str, Any]]
 
     def fit(
         self,
@@ -117,7 +119,7 @@ class Pipeline(pipeline.Pipeline):
         first_learner = self._first_learner()
         inputs = self._fit_steps(0, first_learner, X, y, step_params)
         features = self._fit_steps(first_learner, len(self.steps) - 1, inputs, y, step_params)
-        last.fit(self._handed_over(features, inputs), y, **last_params)
+        self[-1].fit(self._handed_over(features, inputs), y, **last_params)
         return self
 
     @_passed_through
@@ -326,7 +328,7 @@ class Pipeline(pipeline.Pipeline):
         return _transformed(X, self.steps[:-1])
 
     def _first_learner(self) -> int:
-        """The place of the first step that `RejectUnknown` has to fit again, or else of the last."""
+        """The place of the first step that `RejectUnknown` fits again, or else of the last."""
         n_transformers = len(self.steps) - 1
         if not isinstance(self[-1], RejectUnknown):
             return n_transformers

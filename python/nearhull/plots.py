@@ -3,13 +3,17 @@
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 
+from .calibration.audit import Suspect
 from .comparison import Comparison
 from .comparison.baselines import baselines
 from .gallery.explanation import Explanation
@@ -21,12 +25,17 @@ from .support.labels import as_labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["plot_comparison", "plot_explanation", "plot_regions", "plot_scores"]
+Picture: TypeAlias = ArrayLike | str | os.PathLike[str]
+Pictures: TypeAlias = Sequence[Picture] | Mapping[Any, Picture] | Callable[[Any], Picture]
 
-_OURS, _OTHERS = "#2a7ab0", "#d9822b"
+__all__ = ["plot_audit", "plot_comparison", "plot_explanation", "plot_regions", "plot_scores"]
+
+_OURS = "#2a7ab0"
+_OTHERS = "#d9822b"
+_AUDIT_COLUMNS = 6
 
 
-def _axes(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
+def _axes(ax: Axes | None, size: tuple[float, float]) -> Axes:
     if ax is None:
         ax = require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
     return ax
@@ -47,11 +56,30 @@ def _is_inside(model: Any, points: Any) -> NDArray[np.bool_]:
 
 
 def plot_regions(
-    model: Any, X: ArrayLike, y: ArrayLike, *, resolution: int = 250, ax: "Axes | None" = None
-) -> "Axes":
+    model: BaseEstimator,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    resolution: int = 250,
+    ax: Axes | None = None,
+) -> Axes:
     """The plane, coloured by a fitted classifier of two features, and the samples `X` on it.
 
     Class models are darker, and what `RejectUnknown` rejects is white.
+
+    Parameters
+    ----------
+    model : fitted classifier or pipeline
+    X : array-like of shape (n_samples, 2)
+    y : array-like of shape (n_samples,)
+    resolution : int, default=250
+        The points along each side of the grid that is classified.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
     """
     points = as_rows(X, "X", 2)
     labels, size = as_labels(y, len(points)), as_count(resolution, "resolution")
@@ -92,14 +120,23 @@ def _picture(image: Any) -> NDArray[Any]:
     return stretched
 
 
+def _found(ids: list[Any], images: Pictures | None) -> list[Picture]:
+    """The image or path of each sample."""
+    if images is not None:
+        return [images(id_) if callable(images) else images[id_] for id_ in ids]
+    if not all(isinstance(id_, str) for id_ in ids):
+        raise ValueError("the sample ids are not paths, so pass the gallery as images=")
+    return ids
+
+
 def plot_explanation(
     explanation: Explanation,
-    query: Any,
-    images: Sequence[Any] | Mapping[Any, Any] | Callable[[Any], Any] | None = None,
+    query: Picture,
+    images: Pictures | None = None,
     *,
     most: int = 6,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """A query beside the gallery images that explain it, with their weights.
 
     Parameters
@@ -107,19 +144,21 @@ def plot_explanation(
     explanation : Explanation
     query : image array or path
         For a set, one of its frames.
-    images : sequence, mapping or callable, optional
+    images : sequence, mapping or callable, default=None
         Gives the image array or path for a sample id. By default the ids are paths.
-    most : int
+    most : int, default=6
         The most gallery images to show.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
     """
-    ids, weights = explanation.sample_ids[: as_count(most, "most")].tolist(), explanation.weights
-    if images is None and not all(isinstance(id_, str) for id_ in ids):
-        raise ValueError("the sample ids are not paths, so pass the gallery as images=")
-    find: Any = (
-        images if callable(images) else (lambda id_: id_) if images is None else images.__getitem__
-    )
+    ids = explanation.sample_ids[: as_count(most, "most")].tolist()
+    weights = explanation.weights
     captions = ["similar"] * len(ids) if weights is None else [f"weight {w:.2f}" for w in weights]
-    panels = zip([query, *map(find, ids)], ["query", *captions], strict=False)
+    panels = zip([query, *_found(ids, images)], ["query", *captions], strict=False)
     # The query stands apart, and the title needs the width of a few images.
     slots = max(len(ids), 4) + 1.4
     ax = _axes(ax, (1.2 * slots, 1.75))
@@ -139,10 +178,71 @@ def _verdict(answer: Explanation) -> str:
     return verdict if answer.label == answer.nearest else f"Rejected as {answer.label}.\n{verdict}"
 
 
-def plot_scores(model: Any, known: Any, unknown: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+def plot_audit(
+    suspects: Sequence[Suspect],
+    images: Pictures | None = None,
+    *,
+    most: int = 12,
+    ax: Axes | None = None,
+) -> Axes:
+    """The samples whose labels are least likely, each with the label that is suggested for it.
+
+    Parameters
+    ----------
+    suspects : list of Suspect
+        The result of `audit`.
+    images : sequence, mapping or callable, default=None
+        Gives the image array or path for a sample id. By default the ids are paths.
+    most : int, default=12
+        The most images to show.
+    ax : matplotlib Axes, default=None
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+    """
+    shown = suspects[: as_count(most, "most")]
+    if not shown:
+        raise ValueError("there are no suspects to show")
+    pictures = _found([suspect.sample_id for suspect in shown], images)
+    columns = min(len(shown), _AUDIT_COLUMNS)
+    rows = -(-len(shown) // columns)
+    ax = _axes(ax, (1.6 * columns, 1.9 * rows))
+    ax.set_axis_off()
+    for place, (suspect, picture) in enumerate(zip(shown, pictures, strict=True)):
+        row, column = divmod(place, columns)
+        inset = ax.inset_axes(
+            (column / columns, 1 - (row + 0.75) / rows, 0.92 / columns, 0.72 / rows)
+        )
+        inset.imshow(_picture(picture), cmap="gray")
+        inset.set(xticks=[], yticks=[])
+        caption = f"{suspect.label} ({suspect.probability:.0%})\nperhaps {suspect.suggestion}"
+        inset.set_xlabel(_plain(caption), fontsize="small")
+    return ax
+
+
+def plot_scores(
+    model: BaseEstimator,
+    known: Iterable[object],
+    unknown: Iterable[object] | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
     """The scores of known and unknown queries under a fitted `RejectUnknown`, and its threshold.
 
-    `model` may be a pipeline that ends in one.
+    Parameters
+    ----------
+    model : fitted RejectUnknown, or a pipeline that ends in one
+    known : queries of enrolled classes
+        In the form that `predict` takes.
+    unknown : queries of other classes, default=None
+    ax : matplotlib Axes, default=None
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
     """
     threshold = (model[-1] if hasattr(model, "steps") else model).threshold_
     given = {"known": (known, _OURS), "unknown": (unknown, _OTHERS)}
@@ -158,14 +258,26 @@ def plot_scores(model: Any, known: Any, unknown: Any = None, *, ax: "Axes | None
     return ax
 
 
-def plot_comparison(comparison: Comparison, *, ax: "Axes | None" = None) -> "Axes":
-    """The accuracy and spread of each method from `compare`, with its time a query."""
+def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
+    """The accuracy and spread of each method from `compare`, with its time a query.
+
+    Parameters
+    ----------
+    comparison : Comparison
+    ax : matplotlib Axes, default=None
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib Axes
+    """
+    scale = 100 if comparison.scoring.endswith("accuracy") else 1
     ax = _axes(ax, (7.5, 0.3 * len(comparison) + 0.8))
     kinds = {}
     for place, row in enumerate(comparison):
         kind, colour = ("baseline", _OTHERS) if row.method in baselines() else ("nearhull", _OURS)
         kinds[kind] = ax.errorbar(
-            100 * row.accuracy, place, xerr=100 * row.spread, fmt="o", color=colour, capsize=3
+            scale * row.accuracy, place, xerr=scale * row.spread, fmt="o", color=colour, capsize=3
         )
     ax.legend(kinds.values(), kinds.keys(), fontsize="small", loc="upper left")
     places = range(len(comparison))
@@ -174,8 +286,7 @@ def plot_comparison(comparison: Comparison, *, ax: "Axes | None" = None) -> "Axe
     right = ax.secondary_yaxis("right")
     right.set_yticks(places, times)
     right.set_ylabel("time a query")
-    ax.set(
-        xlabel="accuracy (%), with its spread over the folds", ylim=(len(comparison) - 0.5, -0.5)
-    )
+    name = comparison.scoring.replace("_", " ") + (" (%)" if scale == 100 else "")
+    ax.set(xlabel=f"{name}, with its spread over the folds", ylim=(len(comparison) - 0.5, -0.5))
     ax.grid(axis="x", alpha=0.3)
     return ax

@@ -108,7 +108,7 @@ def _is_far_from_other_classes(points: Floats, codes: Indices, pairs: Copies) ->
         if len(others):
             which = inexact[members]
             gaps[which] = nearest_samples(points[others], points[pairs.leaders[which]]).gaps
-    return distances <= _SHARE_OF_OTHERS * gaps
+    return np.asarray(distances <= _SHARE_OF_OTHERS * gaps)
 
 
 def merged_groups(codes: Indices, groups: NDArray[Any], copies: Copies) -> Indices:

@@ -28,7 +28,7 @@ def hold_out(index: Index, queries: Queries, places: Indices, count: int, job: J
 def own_distances(
     index: Index, queries: Queries, places: Indices, nearest: Ranking, job: Job
 ) -> Doubles:
-    """The distance from each query to the class at its entry of `places`, which `nearest` may have."""
+    """The distance from each query to its class in `places`, which `nearest` may have."""
     is_own = nearest.places == places[:, None]
     distances: Doubles = np.where(is_own, nearest.distances, 0).sum(axis=1)
     missed = np.flatnonzero(~is_own.any(axis=1))

@@ -1,6 +1,6 @@
 """The scores of queries, and which of them are accepted."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,8 @@ from .trials import NEAREST_CLASSES
 _MOST_VIEWS = 64
 
 
-class Judge(NamedTuple):
+@dataclass(frozen=True)
+class Judge:
     """A score is minus the least novelty to a near class, after its size's and length's allowance.
 
     With no `thresholds` there are no allowances.
@@ -56,7 +57,7 @@ class Judge(NamedTuple):
         if len(doubtful):
             with Job(self.job.n_jobs) as job:
                 is_accepted[doubtful] = (
-                    self._replace(job=job).scores(take(queries, doubtful)) >= threshold
+                    replace(self, job=job).scores(take(queries, doubtful)) >= threshold
                 )
         return places, is_accepted
 
@@ -124,7 +125,7 @@ class Judge(NamedTuple):
         return np.where(views < _MOST_VIEWS, views.clip(1), block.lengths())
 
     def _is_too_long(self, queries: Queries) -> NDArray[np.bool_]:
-        """Nothing is known of longer queries than were held out, unless frames are just averaged."""
+        """Nothing is known of longer queries than were held out, unless frames are averaged."""
         if self.thresholds is None or self.index.model.takes_vectors:
             return np.zeros(len(queries), bool)
         return np.array([len(frames) for frames in queries]) > int(self.thresholds.lengths[-1])

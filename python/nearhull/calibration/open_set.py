@@ -1,4 +1,4 @@
-"""All that `RejectUnknown` knows beside its classifier, and how that follows the gallery's edits."""
+"""All that `RejectUnknown` knows beside its classifier, and how that follows edits."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -8,7 +8,7 @@ from ..support.arrays import Doubles
 from .held_out import HeldOut
 
 # In units of the spread within classes: where nothing can be held out, and what few rows lean to.
-# Embeddings of images and sentences have needed 0.03 to 0.15, so this errs on the side of doubt.
+# Embeddings of images and sentences have needed 0.04 to 0.6, and most of them about this.
 DEFAULT_TEMPERATURE = 0.15
 _TEMPERATURES = DEFAULT_TEMPERATURE * 2 ** np.arange(-7, 4, 1 / 8)
 # A row costs no more than this, so that a few wrong labels do not set the temperature.
@@ -23,7 +23,7 @@ class Margins(NamedTuple):
 
     @classmethod
     def of(cls, held_out: HeldOut, unit: float, width: int) -> "Margins":
-        """In units of `unit`. The own class and those that are missing are infinitely far rivals."""
+        """In units of `unit`. The own class and missing ones are infinitely far rivals."""
         squares = held_out.nearest.distances**2 / unit
         own = held_out.own**2 / unit
         # The own class is counted apart, whether or not it is among the nearest.

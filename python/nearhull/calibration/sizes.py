@@ -49,8 +49,7 @@ class Sets(NamedTuple):
         codes = self.codes[present]
         firsts = np.unique(self.groups[present], return_index=True)[1]
         mean_lengths = np.bincount(codes, lengths[present]) / np.bincount(codes)
-        sizes: Doubles = np.bincount(codes[firsts]) * np.sqrt(mean_lengths)
-        return sizes
+        return np.asarray(np.bincount(codes[firsts]) * np.sqrt(mean_lengths))
 
 
 def set_points(rows: Rows, index: Index) -> Floats:
@@ -79,4 +78,4 @@ def sizes_after_edit(
     changed = np.flatnonzero(~is_same)
     if len(changed):
         updated[changed] = Sets.of(new.store.rows(changed), groups, new, radius).class_sizes()
-    return updated
+    return np.asarray(updated)

@@ -102,7 +102,7 @@ def _quantile(scores: Doubles, shares: Doubles, level: float) -> float:
 
 
 def _fit_slope(scores: Scores, by_length: list[Indices], rate: float) -> float:
-    """Quantile regression of the log novelty on ``1 / sqrt(size)``, with a level for each length."""
+    """Quantile regression of log novelty on ``1 / sqrt(size)``, with a level for each length."""
     logarithms = np.log(scores.own.clip(_LEAST_NOVELTY, _MOST_NOVELTY))
     losses = np.zeros(len(_SLOPES))
     for rows in by_length:

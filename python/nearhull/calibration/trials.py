@@ -215,7 +215,7 @@ def _novelties(
 
 
 def _weights(scores: Scores, codes: Indices, class_sizes: Doubles) -> Doubles:
-    """Each class of the gallery is stood for by the queries of the nearest size, for each length."""
+    """For each length, the queries of the nearest size stand for each class of the gallery."""
     weights = np.empty(len(codes))
     bins = np.round(np.log2(scores.own_sizes))
     for length in np.unique(scores.lengths):

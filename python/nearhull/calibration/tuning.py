@@ -222,7 +222,7 @@ class _Folds:
         whitened: list[tuple[Doubles, Doubles]],
         arrange: Callable[[_Fold, Doubles], tuple[Any, Indices]],
     ) -> tuple[Margins, Doubles]:
-        """The margins of the queries that `arrange` makes, and their distances from their classes."""
+        """The margins of the queries that `arrange` makes, and their own distances."""
         results = [
             hold_out(
                 fold.index(points, settings, self._job),

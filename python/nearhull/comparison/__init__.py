@@ -1,5 +1,6 @@
 """Which classifier suits the user's own data."""
 
-from .cross_validation import Comparison, compare
+from .cross_validation import compare
+from .table import Comparison
 
 __all__ = ["Comparison", "compare"]

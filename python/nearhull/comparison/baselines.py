@@ -6,24 +6,26 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from ..support.arrays import Doubles, Floats, is_sets, rows_by_code, unit_rows
+from ..calibration.folds import dealt_folds
+from ..support.arrays import Doubles, Floats, Indices, is_sets, rows_by_code, unit_rows
 from ..support.labels import Labels
 
 
-class _Baseline(ClassifierMixin, BaseEstimator):
+class FrameBaseline(ClassifierMixin, BaseEstimator):
     """Fitted on all frames. A set goes to the class with the best mean score over its frames."""
 
-    def _fit(self, frames: Floats, codes: Any) -> None:
+    def _fit(self, frames: Floats, codes: Indices) -> None:
         raise NotImplementedError
 
     def _scores(self, frames: Floats) -> Doubles:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any) -> "_Baseline":
+    def fit(self, X: Any, y: Any) -> "FrameBaseline":
         self.classes_, codes = np.unique(y, return_inverse=True)
         if is_sets(X):
             X, codes = np.concatenate(X), np.repeat(codes, list(map(len, X)))
@@ -44,10 +46,10 @@ class _Baseline(ClassifierMixin, BaseEstimator):
         return labels
 
 
-class ClassMean(_Baseline):
+class ClassMean(FrameBaseline):
     """The nearest class mean. For a set, that is the nearest to its own mean."""
 
-    def _fit(self, frames: Floats, codes: Any) -> None:
+    def _fit(self, frames: Floats, codes: Indices) -> None:
         self.means_ = np.array(
             [frames[rows].mean(axis=0, dtype=float) for rows in rows_by_code(codes)]
         )
@@ -57,10 +59,10 @@ class ClassMean(_Baseline):
         return -squares
 
 
-class CosineClassMean(_Baseline):
+class CosineClassMean(FrameBaseline):
     """The smallest angle to the mean direction of a class."""
 
-    def _fit(self, frames: Floats, codes: Any) -> None:
+    def _fit(self, frames: Floats, codes: Indices) -> None:
         directions = unit_rows(frames)
         self.means_ = unit_rows(np.array([directions[rows].sum(0) for rows in rows_by_code(codes)]))
 
@@ -68,10 +70,10 @@ class CosineClassMean(_Baseline):
         return unit_rows(frames) @ self.means_.T
 
 
-class Neighbours(_Baseline):
+class Neighbours(FrameBaseline):
     """The five nearest samples vote, each by the inverse of its distance."""
 
-    def _fit(self, frames: Floats, codes: Any) -> None:
+    def _fit(self, frames: Floats, codes: Indices) -> None:
         self.model_ = KNeighborsClassifier(min(5, len(frames)), weights="distance").fit(
             frames, codes
         )
@@ -80,17 +82,34 @@ class Neighbours(_Baseline):
         return np.asarray(self.model_.predict_proba(frames))
 
 
-class LinearProbe(_Baseline):
-    """Logistic regression on standardised features."""
+class LinearProbe(FrameBaseline):
+    """Logistic regression on standardised features, in which classes weigh the same.
 
-    def _fit(self, frames: Floats, codes: Any) -> None:
-        self.model_ = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    Its penalty is chosen on three held-out folds.
+    """
+
+    def _fit(self, frames: Floats, codes: Indices) -> None:
+        regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+        self.model_ = make_pipeline(StandardScaler(), regression)
+        folds = dealt_folds(codes, np.arange(len(codes)))
+        splits = [
+            (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+            for fold in np.unique(folds[folds >= 0])[:3]
+        ]
+        if splits:
+            grid = {"logisticregression__C": [1, 0.1, 0.01, 10]}
+            self.model_ = GridSearchCV(self.model_, grid, scoring="balanced_accuracy", cv=splits)
         self.model_.fit(frames, codes)
 
     def _scores(self, frames: Floats) -> Doubles:
         return np.asarray(self.model_.predict_proba(frames))
 
 
-def baselines() -> dict[str, Any]:
+def baselines() -> dict[str, FrameBaseline]:
     """Each by the name that tables give it."""
-    return {"Nearest class mean": ClassMean(), "k-NN": Neighbours(), "Linear probe": LinearProbe()}
+    return {
+        "Cosine class mean": CosineClassMean(),
+        "Nearest class mean": ClassMean(),
+        "k-NN": Neighbours(),
+        "Linear probe": LinearProbe(),
+    }

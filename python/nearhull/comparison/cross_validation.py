@@ -2,15 +2,19 @@
 
 import time
 import warnings
-from html import escape
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.model_selection import StratifiedGroupKFold, check_cv
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, check_cv
 from tqdm.auto import tqdm
 
 from ..calibration.folds import FOLDS, dealt_folds
+from ..estimators.hull_classifier import HullClassifier
+from ..estimators.inputs import Data
 from ..estimators.mutual_cones import ConstrainedMutualConvexCone, MutualConvexCone
 from ..estimators.mutual_hulls import MutualAffineHull, MutualConvexHull
 from ..estimators.mutual_subspaces import (
@@ -27,58 +31,23 @@ from ..estimators.vectors import (
     NearestPolyhedralRegion,
     NearestSubspace,
 )
-from ..support.arrays import Indices, as_rows, as_sets, is_sets, take
+from ..support.arrays import Doubles, Floats, Indices, as_rows, as_sets, is_sets, take
 from ..support.labels import Labels, as_groups, as_labels
 from .baselines import baselines
+from .table import Comparison, Score
+
+# A method is left out if it would take this many times as long as the slowest of `HullClassifier`
+# and the baselines, and more than these seconds. So many queries show how long it would take.
+_PATIENCE = 5
+_LEAST_SECONDS = 20.0
+_PROBE_QUERIES = 8
+
+Split: TypeAlias = tuple[Indices, Indices]
+Scoring: TypeAlias = str | Callable[..., float]
 
 
-class Score(NamedTuple):
-    """How one classifier did.
-
-    Attributes
-    ----------
-    method : str
-        For nearhull's classifiers, the code that makes it.
-    accuracy, spread : float
-        The mean and the standard deviation over the folds, from 0 to 1.
-    seconds_per_query : float
-    """
-
-    method: str
-    accuracy: float
-    spread: float
-    seconds_per_query: float
-
-
-class Comparison(list[Score]):
-    """A list of `Score`, best first. It prints as a table, and ``pandas.DataFrame`` takes it."""
-
-    def _cells(self) -> list[tuple[str, str, str]]:
-        rows = (
-            (
-                row.method,
-                f"{row.accuracy:.1%} +- {row.spread:.1%}",
-                f"{1e3 * row.seconds_per_query:.3f}",
-            )
-            for row in self
-        )
-        return [("method", "accuracy", "ms a query"), *rows]
-
-    def __repr__(self) -> str:
-        width = max(len(cells[0]) for cells in self._cells())
-        return "\n".join(f"{a:<{width}}  {b:>15}  {c:>10}" for a, b, c in self._cells())
-
-    def _repr_html_(self) -> str:
-        tags = ["th", *["td"] * len(self)]
-        rows = (
-            "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
-            for tag, cells in zip(tags, self._cells(), strict=True)
-        )
-        return "<table>" + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-
-def classifiers(for_sets: bool) -> list[Any]:
-    """Each of our methods for sets or for vectors, with its default settings."""
+def classifiers(for_sets: bool) -> list[BaseEstimator]:
+    """Each published method for sets or for vectors, with its default settings."""
     if not for_sets:
         regions = [NearestPolyhedralRegion(), NearestPolyhedralRegion(extended=True)]
         flats = [NearestSubspace(), NearestAffineHull(), NearestHyperdisk(), NearestHypersphere()]
@@ -95,57 +64,132 @@ def classifiers(for_sets: bool) -> list[Any]:
 
 
 def compare(
-    X: Any, y: Any, groups: Any = None, cv: Any = None, *, progress: bool = True
+    X: Data,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
+    cv: int | BaseCrossValidator | Iterable[Split] | None = None,
+    *,
+    scoring: Scoring = "balanced_accuracy",
+    progress: bool = True,
 ) -> Comparison:
-    """Cross-validate every classifier, beside nearest class mean, k-NN and a linear probe.
+    """Cross-validate every classifier, beside class means, k-NN and a tuned linear probe.
+
+    A method that would take far longer than the rest is left out, and the table says so.
 
     Parameters
     ----------
     X : array-like of shape (n_samples, n_features), or a sequence of such arrays
-    y : array-like
-        A label for each row or set.
-    groups : array-like, optional
+        One sample a row, or sets.
+    y : array-like of shape (n_samples,) or (n_sets,)
+        The labels.
+    groups : array-like of shape (n_samples,) or (n_sets,), default=None
         Rows or sets with the same id, such as the frames of a track, stay in one fold.
-    cv : int, scikit-learn splitter or iterable of (train, test), optional
+    cv : int, scikit-learn splitter or iterable of (train, test), default=None
         By default five stratified folds, in which a class of one sample only ever trains.
-    progress : bool
+    scoring : str or callable, default="balanced_accuracy"
+        A scikit-learn scorer or its name. By default every class counts the same, however small
+        it is. A scorer sees each label as its place among the sorted labels.
+    progress : bool, default=True
         Show a progress bar.
+
+    Returns
+    -------
+    comparison : Comparison
+        A list of ``(method, accuracy, spread, seconds_per_query)``, best first.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
     >>> len(compare(*load_iris(return_X_y=True), progress=False))
-    11
+    13
     """
     data = as_sets(X) if is_sets(X) else as_rows(X, "X")
-    labels = np.unique(as_labels(y, len(data)), return_inverse=True)[1]
-    if not labels.any():
+    codes = np.unique(as_labels(y, len(data)), return_inverse=True)[1]
+    if not codes.any():
         raise ValueError("a comparison needs at least two classes")
-    splits = _splits(labels, None if groups is None else as_groups(groups, len(data))[1], cv)
-    models = {repr(model): model for model in classifiers(isinstance(data, list))} | baselines()
-    accuracies: dict[str, list[float]] = {name: [] for name in models}
-    seconds = dict.fromkeys(models, 0.0)
-    bar = tqdm(total=len(models) * len(splits), unit="fit", disable=not progress)
-    with bar, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        for train, test in splits:
-            known, queries = take(data, train), take(data, test)
-            for name, model in models.items():
-                fitted = clone(model).fit(known, labels[train])
-                start = time.perf_counter()
-                predicted = fitted.predict(queries)
-                seconds[name] += time.perf_counter() - start
-                accuracies[name].append(float(np.mean(predicted == labels[test])))
-                bar.update()
-    count = sum(len(test) for _, test in splits)
-    scores = (
-        Score(n, float(np.mean(a)), float(np.std(a)), seconds[n] / count)
-        for n, a in accuracies.items()
-    )
-    return Comparison(sorted(scores, key=lambda score: -score.accuracy))
+    group_codes = None if groups is None else as_groups(groups, len(data))[1]
+    contest = _Contest(data, codes, group_codes, _splits(codes, group_codes, cv), scoring)
+    essential = {"HullClassifier()": HullClassifier(), **baselines()}
+    models = essential | {repr(model): model for model in classifiers(isinstance(data, list))}
+
+    scores = []
+    left_out = {}
+    patience = _LEAST_SECONDS
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes|y_pred contains classes")
+        warnings.filterwarnings("ignore", "A single label was found")
+        for name, model in tqdm(models.items(), unit="method", disable=not progress):
+            start = time.perf_counter()
+            result = contest.run(name, model, np.inf if name in essential else patience)
+            if name in essential:
+                patience = max(patience, _PATIENCE * (time.perf_counter() - start))
+            if isinstance(result, Score):
+                scores.append(result)
+            else:
+                left_out[name] = result
+    scores.sort(key=lambda score: -score.accuracy)
+    return Comparison(scores, scoring if isinstance(scoring, str) else "score", left_out)
 
 
-def _splits(labels: Labels, groups: Indices | None, cv: Any) -> list[tuple[Indices, Indices]]:
+class _Contest(NamedTuple):
+    data: Floats | list[Floats]
+    codes: Indices
+    groups: Indices | None
+    splits: list[Split]
+    scoring: Scoring
+
+    def run(self, name: str, model: BaseEstimator, patience: float) -> Score | str:
+        """The score of a model, or why it has none."""
+        n_queries = sum(len(test) for _, test in self.splits)
+        results: list[Doubles] = []
+        seconds = 0.0
+        for train, test in self.splits:
+            start = time.perf_counter()
+            fitted = self._fit(model, train)
+            if not results:
+                expected = (time.perf_counter() - start) * len(self.splits)
+                expected += n_queries * _seconds_a_query(
+                    fitted, take(self.data, test[:_PROBE_QUERIES])
+                )
+                if expected > patience:
+                    return f"would take about {expected:.0f} s"
+            start = time.perf_counter()
+            try:
+                results.append(self._score(fitted, test))
+            except AttributeError:
+                if hasattr(fitted, "predict_proba"):
+                    raise
+                return "lacks a method that this scoring needs"
+            seconds += time.perf_counter() - start
+        table = np.ma.masked_invalid(results)
+        mean = table.mean(axis=0).mean()
+        return Score(name, float(mean), float(table.mean(axis=1).std()), seconds / n_queries)
+
+    def _fit(self, model: BaseEstimator, train: Indices) -> BaseEstimator:
+        metadata = {}
+        if self.groups is not None and isinstance(model, HullClassifier):
+            metadata["groups"] = self.groups[train]
+        return clone(model).fit(take(self.data, train), self.codes[train], **metadata)
+
+    def _score(self, fitted: BaseEstimator, test: Indices) -> Doubles:
+        queries = take(self.data, test)
+        truth = self.codes[test]
+        if self.scoring != "balanced_accuracy":
+            return np.array([get_scorer(self.scoring)(fitted, queries, truth)])
+        # A small class is in only some folds, so each class's recall is kept apart until the end.
+        counts = np.bincount(truth, minlength=self.codes.max() + 1)
+        right = np.bincount(truth, fitted.predict(queries) == truth, len(counts))
+        recalls: Doubles = right / np.where(counts > 0, counts, np.nan)
+        return recalls
+
+
+def _seconds_a_query(fitted: BaseEstimator, queries: Floats | list[Floats]) -> float:
+    start = time.perf_counter()
+    fitted.predict(queries)
+    return (time.perf_counter() - start) / len(queries)
+
+
+def _splits(labels: Labels, groups: Indices | None, cv: Any) -> list[Split]:
     rows = np.arange(len(labels))
     is_shared = (
         groups is not None and len(np.unique(np.c_[groups, labels], axis=0)) > groups.max() + 1

@@ -1,4 +1,4 @@
-"""The classifier to start with: nearest convex hulls in a space that is learned from the gallery."""
+"""The classifier to start with: nearest convex hulls in a space learned from the gallery."""
 
 from __future__ import annotations
 

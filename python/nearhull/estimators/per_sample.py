@@ -1,14 +1,22 @@
 """Helpers that bring rows and ordinary transformers to the set classifiers."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..support.arrays import Floats, as_rows, read_sets, rows_by_code
 from ..support.labels import Labels, as_groups, as_labels
+from ..support.set_output import SetOutputMixin
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class Sets(NamedTuple):
@@ -24,7 +32,7 @@ class Sets(NamedTuple):
 
     sets: list[Floats]
     labels: Labels | None
-    ids: NDArray[Any]
+    ids: Labels
 
 
 def group_sets(X: ArrayLike, groups: ArrayLike, y: ArrayLike | None = None) -> Sets:
@@ -35,8 +43,15 @@ def group_sets(X: ArrayLike, groups: ArrayLike, y: ArrayLike | None = None) -> S
     X : array-like of shape (n_samples, n_features)
     groups : array-like of shape (n_samples,)
         The track of each row. The rows of a track keep their order, and need not be adjacent.
-    y : array-like of shape (n_samples,), optional
+    y : array-like of shape (n_samples,), default=None
         The label of each row, which must be the same throughout a track.
+
+    Returns
+    -------
+    sets : list of n_sets arrays of shape (n_frames, n_features)
+    labels : ndarray of shape (n_sets,), or None without `y`
+    ids : ndarray of shape (n_sets,)
+        The track of each set.
 
     Examples
     --------
@@ -58,7 +73,7 @@ def group_sets(X: ArrayLike, groups: ArrayLike, y: ArrayLike | None = None) -> S
     return Sets(sets, labels, ids)
 
 
-class PerSample(TransformerMixin, BaseEstimator):
+class PerSample(SetOutputMixin, BaseEstimator):
     """Apply an ordinary transformer, such as ``PCA`` or ``Normalizer``, to the frames of sets.
 
     Parameters
@@ -78,25 +93,64 @@ class PerSample(TransformerMixin, BaseEstimator):
     array([[0.6, 0.8]])
     """
 
-    def __init__(self, transformer: Any) -> None:
+    def __init__(self, transformer: BaseEstimator) -> None:
         self.transformer = transformer
 
-    def fit(self, X: Any, y: ArrayLike | None = None) -> "PerSample":
-        """Fit to a sequence of sets, with one label a set if the transformer needs labels."""
+    def fit(self, X: Sequence[ArrayLike], y: ArrayLike | None = None) -> Self:
+        """Fit a clone of the transformer to all frames.
+
+        Parameters
+        ----------
+        X : sequence of n_sets arrays of shape (n_frames, n_features)
+        y : array-like of shape (n_sets,), default=None
+            The label of each set, if the transformer needs labels.
+
+        Returns
+        -------
+        self
+        """
         sets = read_sets(self, X, reset=True)
         labels = None if y is None else np.repeat(as_labels(y, len(sets)), list(map(len, sets)))
         self.transformer_ = clone(self.transformer).fit(np.concatenate(sets), labels)
         return self
 
-    def transform(self, X: Any) -> list[NDArray[Any]]:
-        """The transformed frames of each set."""
+    def transform(self, X: Sequence[ArrayLike]) -> list[Floats]:
+        """Transform the frames of each set.
+
+        Parameters
+        ----------
+        X : sequence of n_sets arrays of shape (n_frames, n_features)
+
+        Returns
+        -------
+        sets : list of n_sets arrays of shape (n_frames, n_features_out)
+            After `set_output`, each is a data frame.
+        """
         check_is_fitted(self)
         sets = read_sets(self, X, reset=False)
         frames = self.transformer_.transform(np.concatenate(sets))
         dense = frames.toarray() if hasattr(frames, "toarray") else np.asarray(frames)
-        return np.split(dense, np.cumsum(list(map(len, sets)))[:-1])
+        return self._sets_output(np.split(dense, np.cumsum(list(map(len, sets)))[:-1]), X)
 
-    def __sklearn_tags__(self) -> Any:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
+        """Give the names of the transformer's output features.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input features. By default those that `fit` saw.
+
+        Returns
+        -------
+        names : ndarray of str objects, of shape (n_features_out,)
+        """
+        check_is_fitted(self)
+        if input_features is None:
+            input_features = getattr(self, "feature_names_in_", None)
+        return np.asarray(self.transformer_.get_feature_names_out(input_features))
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         return tags

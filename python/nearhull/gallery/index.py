@@ -221,7 +221,7 @@ class Index:
         return self.rebuilt(self.model.relearned(rows.samples, codes), rows, job)
 
     def without(self, is_hidden: NDArray[np.bool_], job: Job) -> "Index":
-        """As if some rows, in the order of the store, had never been seen. No class may go whole."""
+        """As if some rows, in stored order, had never been seen. All classes must stay."""
         if not is_hidden.any():
             return self
         codes = np.repeat(np.arange(len(self.labels)), self.store.sizes)

@@ -35,7 +35,7 @@ class Rows(NamedTuple):
 
     def take(self, which: Indices | NDArray[np.bool_]) -> "Rows":
         """A copy of some rows."""
-        return Rows(*(array[which] for array in self))
+        return Rows(self.samples[which], self.labels[which], self.ids[which], self.sets[which])
 
     def set_offsets(self) -> Indices:
         """Where each set starts, and where the last one ends."""

@@ -25,8 +25,8 @@ Fitted: TypeAlias = Mapping[str, Sequence[NDArray[Any]]]
 class Wanted(NamedTuple):
     """Which classes a search has to find for each query."""
 
-    # The nearest `count`, and all whose squared distance is within `slack` of the last of those.
-    count: int
+    # The `n_nearest`, and all whose squared distance is within `slack` of the last of those.
+    n_nearest: int
     slack: float = 0.0
     # Without this, a class that has beaten all the others may get only an upper bound.
     needs_distances: bool = True
@@ -43,7 +43,7 @@ class Candidates(NamedTuple):
     @classmethod
     def among(cls, distances: Doubles, wanted: Wanted) -> "Candidates":
         """From the whole matrix of queries and classes."""
-        last = min(wanted.count, distances.shape[1]) - 1
+        last = min(wanted.n_nearest, distances.shape[1]) - 1
         cutoffs = distances.min(axis=1) if last == 0 else np.partition(distances, last)[:, last]
         cutoffs = np.hypot(cutoffs, np.sqrt(wanted.slack)) * (1 + _core.TIE_MARGIN)
         queries, classes = np.nonzero(distances <= cutoffs[:, None])
@@ -85,7 +85,7 @@ class ClassModel(ABC):
     uses_blas: ClassVar[bool] = True
 
     def relearned(self, samples: Floats, codes: Indices) -> "ClassModel":
-        """The model with its vectors learned from these samples alone, whose classes are `codes`."""
+        """With its vectors learned from these samples alone, whose classes are `codes`."""
         return self
 
     def fit(self, classes: Iterable[Floats], job: Job) -> Fitted:
@@ -104,7 +104,7 @@ class ClassModel(ABC):
 
     def usable_rows(self, rows: Floats) -> NDArray[np.bool_]:
         """Which of the samples or frames the model takes into account."""
-        return rows.any(axis=1) if self.is_angular else np.ones(len(rows), bool)
+        return np.asarray(rows.any(axis=1)) if self.is_angular else np.ones(len(rows), bool)
 
     def comparable(self, rows: Floats) -> Floats:
         """Samples or frames in the form in which ties look for the nearest one."""

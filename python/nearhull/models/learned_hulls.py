@@ -20,7 +20,7 @@ _BATCH_ROWS = 4096
 
 
 class Settings(NamedTuple):
-    """The choices of `HullClassifier`, and what was measured on the held-out rows that made them."""
+    """The choices of `HullClassifier`, and what was measured on held-out rows."""
 
     normalize: bool
     shrinkage: float

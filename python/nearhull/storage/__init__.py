@@ -1,6 +1,7 @@
 """Models in files: arrays and a JSON header in one ``.npz``, with no pickle."""
 
 import os
+from collections.abc import Callable
 from zipfile import BadZipFile
 
 from sklearn.base import BaseEstimator
@@ -8,10 +9,10 @@ from sklearn.base import BaseEstimator
 from . import version1, version2
 from .archive import Archive, write_archive
 from .classes import build, describe
-from .values import decode, encode
+from .values import Saved, decode, encode
 
 # For each format version, what turns its description of a model into that of the newest.
-_UPGRADES = {1: version1.upgrade, 2: lambda saved: saved}
+_UPGRADES: dict[int, Callable[[Saved], Saved]] = {1: version1.upgrade, 2: lambda saved: saved}
 VERSION = max(_UPGRADES)
 
 # What a damaged header or array can make the code that reads it raise.

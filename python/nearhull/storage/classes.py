@@ -50,6 +50,9 @@ def describe(model: Any, *, is_fitted: bool = True) -> Saved:
     # Loading runs on the model's threads, so a count that it would refuse is refused now.
     Job(params.get("n_jobs"))
     state = model.__nearhull_state__() if hasattr(model, "__nearhull_state__") else {}
+    if "output" in STATES[name]:
+        # scikit-learn has no public way to read what `set_output` was given.
+        state["output"] = vars(model).get("_sklearn_output_config", {}).get("transform")
     for field in STATES[name].keys() - state.keys():
         state[field] = getattr(model, _ATTRIBUTES.get(field, f"{field}_"), None)
     return Saved(name, params, _described(dict(sorted(state.items())), is_fitted=True))
@@ -77,7 +80,9 @@ def build(value: Any) -> Any:
         return model
     has_own_state = hasattr(model, "__nearhull_restore__")
     for field in STATES[value.name]:
-        if field in _ATTRIBUTES:
+        if field == "output":
+            model.set_output(transform=state.get(field))
+        elif field in _ATTRIBUTES:
             if state.get(field) is not None:
                 setattr(model, _ATTRIBUTES[field], state[field])
         elif not has_own_state:

@@ -21,6 +21,8 @@ def _per_class(name: str, *row_shape: str) -> Optional:
 
 _FEATURES = {"n_features": int, "feature_names": Optional(Array("O", ("features",)))}
 
+_OUTPUT = {"output": Optional(str)}
+
 _INDEX = {
     "labels": Array("biufUO", ("classes",)),
     "class_sizes": Array("i", ("classes",), total="samples"),
@@ -142,24 +144,27 @@ STATES: dict[str, dict[str, Any]] = {
         "preprocessing": Optional(_PREPROCESSING),
     },
     "NMF": {
+        **_OUTPUT,
         **_FEATURES,
         "components": Array("f", ("*", "features")),
         "n_components": int,
         "reconstruction_err": Real,
         "n_iter": int,
     },
-    "PerSample": {**_FEATURES, "transformer": Saved},
-    "CNNFeatures": {"backbone": _BACKBONE},
+    "PerSample": {**_OUTPUT, **_FEATURES, "transformer": Saved},
+    "CNNFeatures": {**_OUTPUT, "backbone": _BACKBONE},
     "FineTunedCNN": {
+        **_OUTPUT,
         "classes": Array("biufUO", ("classes",)),
         "backbone": Optional(_BACKBONE),
         "coefs": [Array("f", ("*", "*"))],
         "intercepts": [Array("f", ("*",))],
         "loss_curve": Array("f", ("*",)),
     },
-    "PixelFeatures": {"size": [int]},
-    "Normalizer": {**_FEATURES, "n_features": Optional(int)},
+    "PixelFeatures": {**_OUTPUT, "size": [int]},
+    "Normalizer": {**_OUTPUT, **_FEATURES, "n_features": Optional(int)},
     "StandardScaler": {
+        **_OUTPUT,
         **_FEATURES,
         "mean": Optional(Array("f", ("features",))),
         "var": Optional(Array("f", ("features",))),
@@ -167,6 +172,7 @@ STATES: dict[str, dict[str, Any]] = {
         "n_samples_seen": Real | np.ndarray,
     },
     "PCA": {
+        **_OUTPUT,
         **_FEATURES,
         "mean": Array("f", ("features",)),
         "components": Array("f", ("components", "features")),

@@ -71,7 +71,7 @@ def _unpacked(values: Any, name: str) -> Any:
     return values if column.shape == shape else column
 
 
-def as_floats(values: ArrayLike, name: str) -> Floats:
+def as_floats(values: ArrayLike | Sequence[ArrayLike], name: str) -> Floats:
     """An aligned array of float32 if it came so or in float16, and otherwise of float64."""
     if type(values) is np.ndarray and values.dtype in (_FLOAT64, _FLOAT32) and values.flags.aligned:
         return values
@@ -85,7 +85,9 @@ def as_floats(values: ArrayLike, name: str) -> Floats:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from error
 
 
-def as_rows(values: ArrayLike, name: str, features: int | None = None) -> Floats:
+def as_rows(
+    values: ArrayLike | Sequence[ArrayLike], name: str, features: int | None = None
+) -> Floats:
     """A finite 2-D array with a sample in each row."""
     rows = as_floats(values, name)
     if rows.ndim != 2 or rows.shape[1] == 0:
