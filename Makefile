@@ -24,6 +24,7 @@ lint: install $(VENV)/test.group $(VENV)/lint.group
 	$(WITH_CLANG) cargo clippy --release --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest nearhull._core
 
@@ -35,6 +36,7 @@ wheel: $(VENV)/build.group
 	$(WITH_CLANG) maturin build --release --out dist
 
 bench: install $(VENV)/bench.group
+	$(UNPINNED) OMP_NUM_THREADS=1 python benches/neighbours.py
 	$(UNPINNED) OMP_NUM_THREADS=1 python benches/speed.py
 	$(UNPINNED) OMP_NUM_THREADS=1 python benches/scale.py
 	$(UNPINNED) OMP_NUM_THREADS=1 python benches/everything.py
@@ -71,5 +73,5 @@ $(VENV)/pyvenv.cfg:
 
 $(IMAGES)/ready:
 	micromamba create --yes --quiet --prefix ./$(IMAGES) --channel conda-forge python=3.11 pip \
-		pytorch-cpu torchvision timm pillow scikit-learn tqdm matplotlib-base pytest actionlint
+		pytorch-cpu torchvision timm pillow scikit-learn tqdm matplotlib-base pandas polars pytest actionlint
 	touch $@

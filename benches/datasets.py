@@ -129,6 +129,7 @@ def open_sets(split: Split, known: int, rows: int | None, draws: int) -> Iterato
         yield split._replace(X=split.X[kept], y=split.y[kept])
 
 
+@cache
 def few_shot_pool(name: str) -> Split:
     """All the training and test rows that the few-shot galleries and queries are drawn from."""
     data = load(name)

@@ -31,6 +31,7 @@ import oracles
 # Classes, samples a class, features, and frames a query set.
 SIZES = {"Small": (3, 15, 24, 5), "Large": (25, 180, 640, 30)}
 Side = Callable[[], Any]
+Case = tuple[str, Side, str, Side]
 
 
 def hull_by_scipy(samples: Array, query: Array) -> Array:
@@ -44,9 +45,7 @@ def basis(rows: Array, count: int) -> Array:
     return np.linalg.svd(rows, full_matrices=False)[2][:count]
 
 
-def cases(
-    classes: int, samples: int, features: int, frames: int, folder: str
-) -> Iterator[tuple[str, Side, str, Side]]:
+def cases(classes: int, samples: int, features: int, frames: int, folder: str) -> Iterator[Case]:
     """A name, our call, and what the user's own way is and does."""
     sets, asked = (
         blobs(classes, n, features, seed).astype(float) for seed, n in enumerate((samples, frames))
@@ -238,9 +237,10 @@ def cases(
     yield (
         "RejectUnknown.predict",
         lambda: rejector.predict(queries),
-        "the hulls' `distances`",
-        lambda: hulls.distances(queries),
+        "the hulls' `predict`",
+        lambda: hulls.predict(queries),
     )
+    yield from gallery_cases(X, y, queries)
     yield (
         "save",
         lambda: nh.save(hulls, path),
@@ -256,9 +256,40 @@ def cases(
     yield (
         "compare",
         lambda: nh.compare(X[::3], y[::3], progress=False),
-        "its three baselines alone",
+        "its baselines alone",
         lambda: [cross_val_score(m, X[::3], y[::3]) for m in baselines().values()],
     )
+
+
+def gallery_cases(X: Array, y: Array, queries: Array) -> Iterator[Case]:
+    """Each method of a gallery in use, beside the call that it would otherwise take."""
+    learned = nh.HullClassifier().fit(X, y)
+    hulls = nh.NearestConvexHull().fit(X, y)
+    rejector = nh.RejectUnknown(nh.HullClassifier()).fit(X, y)
+    pipeline = nh.make_pipeline(Normalizer(), nh.HullClassifier()).fit(X, y)
+    claims = learned.predict(queries)
+    probe = baselines()["Linear probe"]
+    tuned = "a tuned linear probe", lambda: probe.fit(X, y)
+    refit = "a new `fit`", lambda: nh.HullClassifier().fit(X, y)
+    refit_hulls = "a new `fit`", lambda: nh.NearestConvexHull().fit(X, y)
+    measured = "its `distances`", lambda: learned.distances(queries)
+    predicted = "the classifier's `predict`", lambda: learned.predict(queries)
+
+    def enrol_and_remove(model: Any) -> None:
+        model.enroll(queries[:1], y[:1], sample_ids=["new"]).remove("new")
+
+    yield "HullClassifier.fit", refit[1], *tuned
+    yield "HullClassifier.predict_proba", lambda: learned.predict_proba(queries), *measured
+    yield "HullClassifier.nearest_classes", lambda: learned.nearest_classes(queries, 2), *measured
+    yield "HullClassifier.explain", lambda: learned.explain(queries), *measured
+    yield "HullClassifier.audit", learned.audit, *refit
+    yield "HullClassifier.enroll and remove", lambda: enrol_and_remove(learned), *refit
+    yield "enroll and remove of hulls", lambda: enrol_and_remove(hulls), *refit_hulls
+    yield "relabel of hulls", lambda: hulls.relabel({0: 1, 1: 0}), *refit_hulls
+    yield "samples", hulls.samples, "a copy of the array", X.copy
+    yield "RejectUnknown.predict of HullClassifier", lambda: rejector.predict(queries), *predicted
+    yield "RejectUnknown.verify", lambda: rejector.verify(queries, claims), *predicted
+    yield "Pipeline.predict", lambda: pipeline.predict(queries), *predicted
 
 
 def main() -> None:

@@ -1,18 +1,21 @@
 """How time and peak memory grow, for docs/performance.md. Each case has a process of its own."""
 
 import multiprocessing
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 import nearhull as nh
-from datasets import Array
-from timing import duration, publish, table
+from datasets import Array, few_shot_pool, synthetic
+from timing import duration, publish, race, table
 
 USUAL = {"samples": 100, "classes": 10, "features": 256, "queries": 500}
 FRAMES = 20
@@ -35,7 +38,7 @@ def _status(field: str) -> int:
 
 def _run(model: Any, samples: int, classes: int, features: int, queries: int) -> tuple[float, ...]:
     gallery = blobs(classes, samples, features, 0)
-    if type(model).__name__.startswith("Nearest"):
+    if "Mutual" not in repr(model):
         X, y = gallery.reshape(-1, features), np.arange(classes).repeat(samples)
         asked = blobs(10, queries // 10, features, 1).reshape(-1, features)
     else:
@@ -63,6 +66,7 @@ def cell(figures: tuple[float, ...]) -> str:
 
 def growth() -> Iterator[list[str]]:
     models = [
+        nh.HullClassifier(),
         nh.NearestConvexHull(),
         nh.NearestConvexCone(),
         nh.NearestPolyhedralRegion(),
@@ -74,7 +78,7 @@ def growth() -> Iterator[list[str]]:
         nh.MutualConvexHull(),
     ]
     for model in models:
-        usual = USUAL | ({} if repr(model).startswith("Nearest") else {"queries": 20 * FRAMES})
+        usual = USUAL | ({} if "Mutual" not in repr(model) else {"queries": 20 * FRAMES})
         sizes = [usual, *(usual | {name: 10 * size} for name, size in usual.items())]
         yield [f"`{model!r}`", *(cell(isolated(_run, model, *size.values())) for size in sizes)]
 
@@ -111,6 +115,68 @@ def _enrolment(model: Any) -> str:
     return f"{duration(float(np.median(times)))}, {np.median(times) / full:.1%} of `fit`"
 
 
+def _large_gallery() -> list[list[str]]:
+    """Each figure stands beside the least that its job could take."""
+    split = synthetic(100_000, 10, 512, 0.8)
+    query = split.queries[:1]
+    before = _status("VmRSS")
+    model = nh.NearestConvexHull().fit(split.X, split.y)
+    model.predict(split.queries)
+    memory = (_status("VmRSS") - before) / split.X.nbytes
+    labels = count(100_000)
+
+    def enrol() -> None:
+        model.enroll(split.X[:10], [next(labels)] * 10).predict(query)
+
+    times, _ = race({"enrol": enrol, "query": lambda: model.predict(query)})
+    with TemporaryDirectory() as folder:
+
+        def write_samples() -> None:
+            with open(f"{folder}/samples", "wb") as file:
+                np.savez(file, X=split.X)
+                file.flush()
+                os.fsync(file.fileno())
+
+        times |= race({"save": lambda: nh.save(model, f"{folder}/model"), "savez": write_samples})[
+            0
+        ]
+        loads = {
+            "load": lambda: nh.load(f"{folder}/model").predict(query),
+            "read": lambda: np.load(f"{folder}/samples")["X"].shape,
+        }
+        times |= race(loads)[0]
+    shown = {name: duration(seconds) for name, seconds in times.items()}
+    figures = {
+        "memory, after a batch of queries": f"{memory:.2f} times the samples",
+        "`enroll` and one query": f"{shown['enrol']}; the query alone {shown['query']}",
+        "`save`": f"{shown['save']}; a synced `numpy.savez` {shown['savez']}",
+        "`load` and one query": f"{shown['load']}; `numpy.load` {shown['read']}",
+    }
+    return [[f"Hulls, 100,000 x 10 x 512: {name}", figure] for name, figure in figures.items()]
+
+
+def _growing_gallery() -> list[str]:
+    pool = few_shot_pool("banking77_minilm")
+    order = np.random.default_rng(0).permutation(len(pool.y))
+    X = pool.X[order]
+    y = pool.y[order]
+    model = nh.RejectUnknown(nh.HullClassifier()).fit(X[:200], y[:200])
+    quick = []
+    slow = []
+    for row in range(200, 1500, 2):
+        scores = model.state_.open_set.calibration.scores
+        start = time.perf_counter()
+        model.enroll(X[row : row + 2], y[row : row + 2])
+        is_kept = model.state_.open_set.calibration.scores is scores
+        (quick if is_kept else slow).append(time.perf_counter() - start)
+    rejected = np.mean(model.predict(X[1500:]) == -1)
+    return [
+        "`RejectUnknown(HullClassifier())` on Banking77, from 200 to 1,500 rows, two at a time",
+        f"{duration(float(np.median(quick)))} an enrolment, and {len(slow)} calibrations in "
+        f"{duration(sum(slow))}; it then rejects {rejected:.1%}",
+    ]
+
+
 def extremes() -> Iterator[list[str]]:
     figures = isolated(_run, nh.NearestConvexHull(), 50_000, 10, 512, 200)
     yield [
@@ -121,6 +187,8 @@ def extremes() -> Iterator[list[str]]:
         "Hulls: a million queries, 10 classes x 30 x 64",
         cell(isolated(_run, nh.NearestConvexHull(), 30, 10, 64, 1_000_000)),
     ]
+    yield from isolated(_large_gallery)
+    yield isolated(_growing_gallery)
     yield isolated(_discriminant_fit)
     for model in (
         nh.NearestConvexHull(),

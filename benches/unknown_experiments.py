@@ -14,7 +14,8 @@ from timing import table
 MODELS = (nh.HullClassifier, nh.NearestConvexHull)
 SIZES = (1, 2, 5, 20)
 LENGTHS = (1, 2, 3, 5, 8, 15, 25, 41)
-DRAWS = range(10)
+DRAWS = range(20)
+SET_DRAWS = range(6)
 
 
 def pooled_draw(name: str, sizes: tuple[int, ...], seed: int) -> Split:
@@ -59,7 +60,7 @@ def rates_by_length() -> str:
 
     def row(kind: type) -> list[str]:
         runs = []
-        for seed in DRAWS:
+        for seed in SET_DRAWS:
             split = datasets.eth80(objects, seed)
             rng = np.random.default_rng(seed)
             model = nh.RejectUnknown(kind()).fit(split.X, split.y)

@@ -1,4 +1,4 @@
-"""Classify scikit-learn's handwritten digits, as single images and as sets of images."""
+"""Classify scikit-learn's digits from an uneven gallery, as single images and as sets."""
 
 import time
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 import nearhull
 
 SET_SIZE = 3
+CLASS_SIZES = (1, 2, 3, 4, 6, 10, 16, 25, 40, 64)
 
 
 def report(model: Any, X: Any, y: Any, queries: Any, truth: Any) -> None:
@@ -20,7 +22,7 @@ def report(model: Any, X: Any, y: Any, queries: Any, truth: Any) -> None:
     fitted = time.perf_counter()
     accuracy = np.mean(model.predict(queries) == truth)
     fit_ms, query_ms = 1e3 * (fitted - start), 1e3 * (time.perf_counter() - fitted) / len(truth)
-    print(f"  {model!r:<40}{accuracy:7.1%}   fit {fit_ms:6.1f} ms   query {query_ms:6.3f} ms")
+    print(f"  {model!r:<46}{accuracy:7.1%}   fit {fit_ms:6.1f} ms   query {query_ms:6.3f} ms")
 
 
 def in_sets(X: NDArray[Any], y: NDArray[Any]) -> tuple[Any, Any]:
@@ -38,8 +40,15 @@ def main() -> None:
         images, digits, test_size=0.5, stratify=digits, random_state=0
     )
 
-    print(f"{len(queries)} single images (Cevikalp et al. 2021)")
+    kept = np.concatenate([np.flatnonzero(y == digit)[:n] for digit, n in enumerate(CLASS_SIZES)])
+    X = X[kept]
+    y = y[kept]
+    print(f"The ten digits have {', '.join(map(str, CLASS_SIZES))} examples.")
+
+    print(f"{len(queries)} single images")
     for model in (
+        nearhull.HullClassifier(),
+        LogisticRegression(class_weight="balanced"),
         nearhull.NearestSubspace(),
         nearhull.NearestAffineHull(),
         nearhull.NearestConvexHull(),
@@ -50,8 +59,9 @@ def main() -> None:
         report(model, X, y, queries, truth)
 
     gallery, tracks = in_sets(X, y), in_sets(queries, truth)
-    print(f"{len(tracks[0])} sets of up to {SET_SIZE} images (Sogi et al. 2018)")
+    print(f"{len(tracks[0])} sets of up to {SET_SIZE} images")
     for set_model in (
+        nearhull.HullClassifier(),
         nearhull.MutualSubspace(),
         nearhull.ConstrainedMutualSubspace(),
         nearhull.MutualConvexCone(),

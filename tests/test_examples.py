@@ -14,7 +14,18 @@ EXAMPLES = ROOT / "examples"
 def test_digits():
     output = python("-W", "error", EXAMPLES / "digits.py")
     accuracies = [float(found) for found in re.findall(r"([\d.]+)%", output)]
-    assert len(accuracies) == 10 and min(accuracies) >= 95
+    of_images, of_sets = accuracies[:8], accuracies[8:]
+    assert len(of_sets) == 5 and of_sets[0] > of_images[0] == max(of_images) > 70
+
+
+def test_intents():
+    answers = re.findall(r"goes to (.*);", python("-W", "error", EXAMPLES / "intents.py"))
+    assert answers == ["lost card", "balance", "a person"]
+
+
+def test_running_track():
+    lines = python("-W", "error", EXAMPLES / "running_track.py").splitlines()
+    assert len(lines) == 8 and re.fullmatch(r"After frame 8: 8, with .* (0\.9\d|1\.00)", lines[-1])
 
 
 def test_dask_cluster():
@@ -55,5 +66,7 @@ def test_pictures(tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     python(EXAMPLES / "pictures.py", tmp_path / "pictures")
     sizes = {path.name: path.stat().st_size for path in (tmp_path / "pictures").iterdir()}
-    assert set(sizes) == {"regions.png", "explanation.png", "scores.png", "comparison.png"}
+    assert set(sizes) == {
+        f"{name}.png" for name in ("regions", "explanation", "audit", "scores", "comparison")
+    }
     assert min(sizes.values()) > 5_000 and max(sizes.values()) < 100_000

@@ -50,6 +50,16 @@ def test_regions_are_coloured_by_class_and_rejected_ones_left_blank():
     assert legend(ax) == [r"\$\high\$", "_low"]
 
 
+def test_the_audit_shows_the_top_suspects_with_their_suggestions():
+    suspects = [nearhull.Suspect(row, "$a", "b", row / 10) for row in range(9)]
+    images = np.arange(9).reshape(9, 1, 1) * np.ones((4, 4))
+    panels = plots.plot_audit(suspects, images, most=7).child_axes
+    assert [panel.images[0].get_array()[0, 0] for panel in panels] == list(range(7))
+    assert panels[1].get_xlabel() == "\\$a (10%)\nperhaps b"
+    with pytest.raises(ValueError, match="not paths"):
+        plots.plot_audit(suspects)
+
+
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_regions_take_their_axis_names_from_a_frame(library):
     frame = pytest.importorskip(library).DataFrame({"width": POINTS[:, 0], "height": POINTS[:, 1]})

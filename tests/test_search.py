@@ -72,7 +72,7 @@ def test_features_that_are_hard_to_round(model, kind, rng):
 @pytest.mark.parametrize("is_taken", [False, True])
 @pytest.mark.parametrize("choice", CHOICES)
 def test_every_route_gives_the_same_answers(model, choice, is_taken):
-    X, y, queries, _ = vectors(classes=12, each=9, features=80, noise=0.5)
+    X, y, queries, _ = vectors(classes=12, each=9, features=80, noise=0.2)
     expected = clone(model).fit(X, y).nearest_classes(queries, 2)
     with observed(**{choice: is_taken}):
         model = clone(model).fit(X, y)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.decomposition import PCA
+from sklearn.decomposition import TruncatedSVD
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import Normalizer
@@ -30,7 +30,6 @@ from support import (
 )
 
 FIXTURES = Path(__file__).with_name("fixtures") / "version1"
-EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 
 
 @pytest.fixture
@@ -142,7 +141,10 @@ def test_what_cannot_be_saved_leaves_the_earlier_file(hull, path):
     with pytest.raises(NotFittedError):
         save(NearestConvexHull(), path)
     for model, cause in [
-        (make_pipeline(PCA(3), NearestConvexHull()).fit(X, y), "cannot save a PCA"),
+        (
+            make_pipeline(TruncatedSVD(3), NearestConvexHull()).fit(X, y),
+            "cannot save a TruncatedSVD",
+        ),
         (Special().fit(X, y), "cannot save a Special"),
         ("hull", "cannot save a str"),
     ]:

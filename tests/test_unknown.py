@@ -128,7 +128,7 @@ def test_one_track_a_class_is_calibrated_by_separate_queries():
 
 
 def test_too_little_data_says_how_much_is_needed_and_the_ways_out():
-    X, y, queries, truth = vectors(each=2)
+    X, y, queries, truth = vectors(each=2, noise=0.3)
     model, cause = hulls(0.05).fit(X, y), r"needs 19 .* there are {}\..*calibrate.*threshold="
     with pytest.raises(ValueError, match=cause.format(8)):
         model.predict(queries)
@@ -234,13 +234,13 @@ def test_verify_keeps_the_rate_for_true_claims_and_refuses_false_ones():
 
 
 def test_track_numbers_may_restart_in_each_class():
-    X, y, _, _ = vectors(each=12)
+    X, y, _, _ = vectors(noise=0.3)
     model = hulls().fit(X, y, groups=np.arange(48) // 16)
     assert np.isfinite(model.threshold_)
 
 
-def test_groups_are_routed_by_default(rng):
-    X, y, _, _ = vectors(each=12)
+def test_groups_are_routed_by_default():
+    X, y, _, _ = vectors(noise=0.3)
     with config_context(enable_metadata_routing=True):
         model = make_pipeline(Normalizer(), hulls()).fit(X, y, groups=np.arange(48) // 24)
     with pytest.raises(ValueError, match="there are 8"):

@@ -1,6 +1,8 @@
-"""The example that goes from a folder of images to explained answers."""
+"""The example that goes from a folder of images to a gallery in use."""
 
+import csv
 import re
+import shutil
 
 import pytest
 
@@ -9,10 +11,13 @@ from support import ROOT, python
 pytest.importorskip("timm", reason="needs the images extra")
 
 
-def test_a_saved_gallery_enrols_rejects_and_explains():
-    output = python(ROOT / "examples" / "image_folder.py", "--model", "resnet18.a1_in1k")
-    answers = re.findall(r"(\w+)/\S+ is (\w+): (\w+) is at .* on (\w+)/", output)
-    labels = {truth: label for truth, label, _, _ in answers}
-    assert labels == {"four": "four", "one": "one", "six": "six", "zero": "unknown"}
-    assert "enrolled six" in output
-    assert all(nearest == folder for _, _, nearest, folder in answers)
+def test_photos_are_answered_audited_edited_and_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    python(ROOT / "examples" / "sample_photos.py")
+    shutil.copy("queries/0-30.png", "queries/=1+1.png")
+    output = python(ROOT / "examples" / "image_folder.py", timeout=300)
+    assert "6-25.png is filed under four, but looks like six" in output
+    assert re.findall(r"-30.png is (\w+)", output) == ["zero", "four", "six", "seven"]
+    with open("answers.csv", encoding="utf-8-sig") as file:
+        answers = {row["photo"]: row["answer"] for row in csv.DictReader(file)}
+    assert answers["'7-30.png"] == "'unknown" and answers["'=1+1.png"] == "'zero"

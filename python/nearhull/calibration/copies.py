@@ -116,7 +116,10 @@ def merged_groups(codes: Indices, groups: NDArray[Any], copies: Copies) -> Indic
     numbers = group_numbers(codes, groups)
     if len(copies.leaders) == 0:
         return numbers
-    links = (np.ones(len(copies.leaders)), (numbers[copies.leaders], numbers[copies.followers]))
-    graph = coo_array(links, shape=(numbers.max() + 1,) * 2)
+    pairs = np.sort([numbers[copies.leaders], numbers[copies.followers]], axis=0)
+    pairs, n_copies = np.unique(pairs, axis=1, return_counts=True)
+    # Two tracks that cross are not copies of each other, so half of the shorter one has to be.
+    links = pairs[:, n_copies >= np.bincount(numbers)[pairs].min(axis=0) / 2]
+    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(numbers.max() + 1,) * 2)
     components: Indices = connected_components(graph, directed=False)[1].astype(np.intp)
     return components[numbers]

@@ -15,7 +15,7 @@ from ..support.job import Job
 from .held_out import own_distances
 from .novelty import Novelty
 from .thresholds import Thresholds
-from .trials import NEAREST_CLASSES
+from .trials import accepting_classes
 
 # A query with this many distinct views is not standing still, and counts by its frames.
 _MOST_VIEWS = 64
@@ -93,7 +93,7 @@ class Judge:
         """Where all classes get the same allowance, only the nearest can give the score."""
         if self.thresholds is None or self.thresholds.slope == 0 or np.ptp(self.sizes) == 0:
             return 1
-        return min(NEAREST_CLASSES, len(self.index.labels))
+        return accepting_classes(self.index)
 
     def _block_scores(self, block: QueryBlock) -> Doubles:
         return self._scores_of(block, block.search(self._count()))

@@ -27,6 +27,9 @@ from .trials import (
     thinned_trials,
 )
 
+# How novelty falls with a class's size. A charge for size makes it level off sooner.
+_POWER_CHARGED = 0.5
+_POWER_PLAIN = 0.25
 # The gallery is calibrated again when this share of its rows has come or gone.
 _STALE = 0.25
 
@@ -49,6 +52,7 @@ class Calibration(NamedTuple):
     n_rows: int
     usual_size: float
     copy_radius: float
+    size_power: float
     # The size of each class now, and the rows that have come or gone since.
     sizes: Doubles
     n_changed: int
@@ -73,7 +77,9 @@ class OpenSet:
         if calibration is None:
             return None
         if rate not in self._thresholds:
-            self._thresholds[rate] = Thresholds.of(calibration.scores, calibration.usual_size, rate)
+            self._thresholds[rate] = Thresholds.of(
+                calibration.scores, calibration.size_power, calibration.usual_size, rate
+            )
         return self._thresholds[rate]
 
     def is_stale(self, rate: float) -> bool:
@@ -199,6 +205,7 @@ class OpenSet:
             n_rows=index.store.n_rows,
             usual_size=float(np.median(sizes)),
             copy_radius=radius,
+            size_power=_POWER_CHARGED if index.model.is_learned else _POWER_PLAIN,
             sizes=sizes,
             n_changed=0,
         )

@@ -33,10 +33,11 @@ class Scores(NamedTuple):
 class Thresholds(NamedTuple):
     """A small class is farther from its own queries, so its novelties are divided by an allowance.
 
-    The allowance for a class of size `n` is ``exp(slope / sqrt(n))``, over that at `usual_size`.
+    The allowance for a class of size `n` is ``exp(slope / n**power)``, over that at `usual_size`.
     """
 
     slope: float
+    power: float
     usual_size: float
     lengths: Indices
     # For each length, the limit for the least novelty to any class, and for that to a claimed one.
@@ -44,19 +45,28 @@ class Thresholds(NamedTuple):
     for_claimed: Doubles
 
     @classmethod
-    def of(cls, scores: Scores, usual_size: float, rate: float) -> "Thresholds":
+    def of(cls, scores: Scores, power: float, usual_size: float, rate: float) -> "Thresholds":
         """Those that reject the share `rate` of known queries."""
         lengths = np.unique(scores.lengths)
         by_length = [np.flatnonzero(scores.lengths == length) for length in lengths]
         sized = cls(
-            _fit_slope(scores, by_length, rate), usual_size, lengths, np.ones(0), np.ones(0)
+            _fit_slope(scores, by_length, power, rate),
+            power,
+            usual_size,
+            lengths,
+            np.ones(0),
+            np.ones(0),
         )
         to_own = scores.own / sized.allowances(scores.own_sizes)
         to_any = (scores.nearest / sized.allowances(scores.nearest_sizes)).min(axis=1)
 
+        n_fitted = (sized.slope != 0) / len(lengths)
+
         def limits(novelties: Doubles) -> Doubles:
             found = [
-                conformal_quantile(novelties[rows], scores.weights[rows], scores.groups[rows], rate)
+                conformal_quantile(
+                    novelties[rows], scores.weights[rows], scores.groups[rows], rate, n_fitted
+                )
                 for rows in by_length
             ]
             return np.clip(found, _LEAST_NOVELTY, _MOST_NOVELTY)
@@ -65,7 +75,9 @@ class Thresholds(NamedTuple):
 
     def allowances(self, sizes: Doubles) -> Doubles:
         """What the novelty to classes of these sizes is divided by."""
-        allowances: Doubles = np.exp(self.slope * (sizes**-0.5 - self.usual_size**-0.5))
+        allowances: Doubles = np.exp(
+            self.slope * (sizes**-self.power - self.usual_size**-self.power)
+        )
         return allowances
 
     def factors(self, lengths: Indices, *, is_claimed: bool = False) -> Doubles:
@@ -82,17 +94,20 @@ def groups_needed(rate: float) -> int:
 
 
 def conformal_quantile(
-    scores: Doubles, weights: Doubles, groups: NDArray[Any], rate: float
+    scores: Doubles, weights: Doubles, groups: NDArray[Any], rate: float, n_fitted: float = 0
 ) -> float:
     """The least score that a fresh query exceeds with a probability of `rate`, or the largest.
 
     The fresh query counts as one more at infinity. Queries of one group are neither independent
-    nor identical, so their effective number is taken halfway between the two.
+    nor identical, so their effective number is taken halfway between the two. Each parameter that
+    was fitted to these scores has flattered them by about half a query (Bai et al. 2021).
     """
     shares = weights / weights.sum()
     group_shares = np.bincount(np.unique(groups, return_inverse=True)[1], shares)
     count = 1 / np.sqrt(np.sum(shares**2) * np.sum(group_shares**2))
-    return _quantile(scores, shares, (1 - rate) * (count + 1) / count)
+    return _quantile(
+        scores, shares, (1 - rate) * (count + 1) / count + (0.5 - rate) * n_fitted / count
+    )
 
 
 def _quantile(scores: Doubles, shares: Doubles, level: float) -> float:
@@ -101,12 +116,12 @@ def _quantile(scores: Doubles, shares: Doubles, level: float) -> float:
     return float(scores[order[place]])
 
 
-def _fit_slope(scores: Scores, by_length: list[Indices], rate: float) -> float:
-    """Quantile regression of log novelty on ``1 / sqrt(size)``, with a level for each length."""
+def _fit_slope(scores: Scores, by_length: list[Indices], power: float, rate: float) -> float:
+    """Quantile regression of log novelty on ``size**-power``, with a level for each length."""
     logarithms = np.log(scores.own.clip(_LEAST_NOVELTY, _MOST_NOVELTY))
     losses = np.zeros(len(_SLOPES))
     for rows in by_length:
-        residuals = logarithms[rows] - _SLOPES[:, None] * scores.own_sizes[rows] ** -0.5
+        residuals = logarithms[rows] - _SLOPES[:, None] * scores.own_sizes[rows] ** -power
         residuals -= np.quantile(residuals, 1 - rate, axis=1, keepdims=True)
         losses += np.maximum((1 - rate) * residuals, -rate * residuals).sum(axis=1)
     return float(_SLOPES[np.argmax(losses <= losses.min() * (1 + 1e-9) + 1e-9)])

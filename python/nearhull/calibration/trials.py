@@ -18,8 +18,10 @@ from .novelty import Novelty
 from .sizes import Sets
 from .thresholds import Scores
 
-# Any of this many nearest classes may accept a query.
-NEAREST_CLASSES = 8
+# Any of this many nearest classes may accept a query. Without a charge for size, many large classes
+# may be nearer than a small class is to its own queries.
+_NEAREST_CHARGED = 8
+_NEAREST_PLAIN = 64
 # More held-out vectors or sets than these, or than ten times the least number, add only time.
 _ENOUGH_VECTORS = 2_000
 _ENOUGH_SETS = 200
@@ -51,6 +53,11 @@ class KnownQueries(NamedTuple):
     sets: Sets
     # Their frames, unless they are the gallery's own.
     samples: Floats | None
+
+
+def accepting_classes(index: Index) -> int:
+    """How many of a query's nearest classes may accept it."""
+    return min(_NEAREST_CHARGED if index.model.is_learned else _NEAREST_PLAIN, len(index.labels))
 
 
 def ordinary_trials(gallery: Sets, known: KnownQueries, most: int) -> list[Trial]:
@@ -201,7 +208,7 @@ def _novelties(
     index: Index, queries: Queries, places: Indices, novelty: Novelty, job: Job
 ) -> tuple[Doubles, Doubles, Indices]:
     """To each query's own class, and to its nearest classes, with the places of those."""
-    count = min(NEAREST_CLASSES, len(index.labels))
+    count = accepting_classes(index)
 
     def measure(block: QueryBlock) -> tuple[Doubles, Doubles, Indices]:
         nearest = block.search(count)

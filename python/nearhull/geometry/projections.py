@@ -99,7 +99,7 @@ def _spanning(values: ArrayLike, name: str) -> Floats:
 def _one_class(
     shape: _core.Shape, samples: Floats, n_queries: int, call: _core.Call
 ) -> _core.Store:
-    gram_limit = _core.gram_limit(call, [len(samples)], *samples.shape, n_queries=n_queries)
+    gram_limit = _core.gram_limit(call, [len(samples)], len(samples), samples.shape[1], n_queries)
     classes = [(samples, np.array([0, len(samples)]))]
     return _core.Store(_core.prepare(call, shape, classes, gram_limit, is_searched=False))
 

@@ -94,6 +94,7 @@ _CALIBRATION = {
     "n_rows": int,
     "usual_size": Real,
     "copy_radius": Real,
+    "size_power": Real,
     "sizes": Array("f", ("classes",)),
     "n_changed": int,
 }
