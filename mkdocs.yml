@@ -2,12 +2,14 @@ site_name: nearhull
 theme: readthedocs
 nav:
   - index.md
-  - sets.md
   - gallery.md
+  - unknown.md
+  - sets.md
   - images.md
   - dask.md
   - mathematics.md
   - accuracy.md
+  - papers.md
   - performance.md
   - reliability.md
   - file-format.md

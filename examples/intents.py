@@ -39,7 +39,8 @@ def main() -> None:
     model = nearhull.make_pipeline(
         HashingVectorizer(analyzer="char_wb", ngram_range=(3, 4), n_features=2048),
         FunctionTransformer(lambda counts: counts.toarray()),
-        nearhull.RejectUnknown(nearhull.HullClassifier(), 0.2, unknown_label="a person"),
+        # Sixteen sentences are too few to choose the shrinkage among 2,048 features.
+        nearhull.RejectUnknown(nearhull.HullClassifier(shrinkage=2), 0.2, unknown_label="a person"),
     )
     for intent, sentences in EXAMPLES.items():
         model.enroll(sentences, [intent] * len(sentences), sample_ids=sentences)

@@ -120,6 +120,8 @@ def merged_groups(codes: Indices, groups: NDArray[Any], copies: Copies) -> Indic
     pairs, n_copies = np.unique(pairs, axis=1, return_counts=True)
     # Two tracks that cross are not copies of each other, so half of the shorter one has to be.
     links = pairs[:, n_copies >= np.bincount(numbers)[pairs].min(axis=0) / 2]
+    if links.size == 0:
+        return numbers
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(numbers.max() + 1,) * 2)
     components: Indices = connected_components(graph, directed=False)[1].astype(np.intp)
     return components[numbers]

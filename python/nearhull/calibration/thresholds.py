@@ -93,6 +93,18 @@ def groups_needed(rate: float) -> int:
     return ceil(1 / rate - 1e-9) - 1
 
 
+def require_enough(rate: float, n_held_out: int, error: type[Exception]) -> None:
+    """Raise `error` if so few groups cannot promise this false-reject rate."""
+    if n_held_out < groups_needed(rate):
+        raise error(
+            f"too little data to calibrate: a false_reject_rate of {rate} needs "
+            f"{groups_needed(rate)} held-out samples, sets or groups, and there are {n_held_out}. "
+            "Near copies of each other or of enrolled samples do not count, since they would make "
+            "the threshold reject nearly everything. Enrol different samples for some classes, "
+            "pass other known queries to calibrate(X, y), raise the rate, or set threshold= by hand"
+        )
+
+
 def conformal_quantile(
     scores: Doubles, weights: Doubles, groups: NDArray[Any], rate: float, n_fitted: float = 0
 ) -> float:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from ..gallery.index import Index
 from ..gallery.rows import Rows
-from ..geometry.subspaces import principal_axes
 from ..models.learned_hulls import ChargedHulls, Settings
 from ..spaces.whitening import Scatter, class_means, scaled
 from ..support.arrays import Doubles, Indices, squared_lengths
@@ -171,7 +170,7 @@ class _Folds:
         points = scaled(sample.samples, normalize)
         if len(points) < points.shape[1]:
             # Nothing changes within the span of the rows, and every fold is quicker there.
-            points = points @ principal_axes(points).axes.T if points.any() else points[:, :1]
+            points = np.ascontiguousarray(np.linalg.qr(points.T, mode="r").T)
         counts = np.bincount(sample.folds[sample.folds >= 0], minlength=FOLDS)
         needed = np.flatnonzero((counts > 0) & (np.cumsum(counts) - counts < _QUERIES))
         held_out = np.flatnonzero(np.isin(sample.folds, needed))

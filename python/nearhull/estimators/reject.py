@@ -9,12 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 
-from ..calibration.audit import Suspect
 from ..calibration.groups import Groups
 from ..calibration.judge import Judge
 from ..calibration.novelty import Novelty
@@ -22,7 +19,7 @@ from ..calibration.open_set import GivenQueries, OpenSet
 from ..calibration.preprocessing import Batch, Preprocessed, Preprocessing
 from ..calibration.saving import export_open_set, restore_open_set
 from ..calibration.sizes import radius_of
-from ..calibration.thresholds import groups_needed
+from ..calibration.thresholds import require_enough
 from ..gallery.explanation import Explanation
 from ..gallery.rows import Rows
 from ..models.base import Queries
@@ -34,23 +31,20 @@ from ..support.labels import (
     Labels,
     accuracy,
     as_labels,
-    exact_array,
-    label_kind,
-    places_among,
     places_of,
 )
 from .base import GalleryClassifier, PublishedClassifier
 from .hull_classifier import HullClassifier
 from .inputs import (
     Data,
-    NearestClasses,
     OneOrMoreLabels,
     SampleId,
     SampleIds,
-    Samples,
     read_queries,
     read_rows,
 )
+from .unknown_label import or_unknown, unknown_label
+from .wrapper import Wrapper
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -63,11 +57,7 @@ class _State(NamedTuple):
     open_set: OpenSet
 
 
-def _classifier_has(method: str) -> Callable[[RejectUnknown], bool]:
-    return lambda self: hasattr(self.estimator, method)
-
-
-class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class RejectUnknown(Wrapper):
     """Answer "unknown" to queries that are too far from every class, at a chosen false-reject rate.
 
     It needs no unknown examples. The threshold comes from known samples that are held out of the
@@ -296,9 +286,8 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
             open_set = open_set.without_copies_of(gallery, index, radius)
             known = open_set.given_queries(index, radius)
-            self._require_enough(
-                0 if known is None else len(np.unique(known.sets.groups)), ValueError
-            )
+            n_groups = 0 if known is None else len(np.unique(known.sets.groups))
+            require_enough(self._rate(), n_groups, ValueError)
             with self._job(estimator, None, "trial") as job:
                 draft.state_ = _State(estimator, open_set.calibrated(index, self._rate(), job))
         return self
@@ -319,7 +308,7 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         queries = self._read(state.estimator, X)
         with self._job(state.estimator, len(queries), "query") as job:
             places, is_accepted = self._judge(state, job).decide(queries, threshold)
-        return self._labels(state, places, is_accepted)
+        return or_unknown(state.estimator.classes_[places], is_accepted, self._unknown(state))
 
     def score_samples(self, X: Data) -> Doubles:
         """Score how known each query looks. Higher is more known.
@@ -400,113 +389,10 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """
         return accuracy(self.predict(X), y, sample_weight)
 
-    def nearest_classes(self, X: Data, k: int = 5) -> NearestClasses:
-        """Find the nearest known classes of each query, whether or not it is rejected.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
-        k : int, default=5
-            How many classes to give. A model with fewer gives all that it has.
-
-        Returns
-        -------
-        labels, distances : ndarray of shape (n_queries, k)
-            Nearest first.
-        """
-        return self.estimator_.nearest_classes(X, k)
-
-    def distances(self, X: Data, classes: OneOrMoreLabels | None = None) -> Doubles:
-        """Measure the distance from each query to each known class.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
-        classes : label or sequence of labels, default=None
-            The classes to measure to, in the order of the columns. By default all of `classes_`.
-
-        Returns
-        -------
-        distances : ndarray of shape (n_queries, n_classes)
-        """
-        return self.estimator_.distances(X, classes)
-
-    def decision_function(self, X: Data) -> Doubles:
-        """Score each known class by minus its distance.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
-
-        Returns
-        -------
-        scores : ndarray of shape (n_queries, n_classes)
-            For two classes the shape is (n_queries,), and a positive score means the second.
-        """
-        return self.estimator_.decision_function(X)
-
-    @available_if(_classifier_has("predict_proba"))  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Data) -> Doubles:
-        """Give the probability of each class, supposing that the query is of a known one.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_queries, n_classes)
-            The columns are those of `classes_`.
-        """
-        return self.estimator_.predict_proba(X)
-
-    @available_if(_classifier_has("audit"))  # type: ignore[untyped-decorator]
-    def audit(self) -> list[Suspect]:
-        """Rank the enrolled samples by how unlikely their label is when they are held out.
-
-        Returns
-        -------
-        suspects : list of named tuples ``(sample_id, label, suggestion, probability)``
-            The least probable label comes first.
-        """
-        return self.estimator_.audit()
-
-    def samples(self, label: OneOrMoreLabels | None = None) -> Samples:
-        """Give a copy of what is enrolled, class by class and in the order of enrolment.
-
-        Parameters
-        ----------
-        label : label or sequence of labels, default=None
-            The classes whose samples to give. By default all.
-
-        Returns
-        -------
-        X : ndarray of shape (n_samples, n_features), or a list of such arrays for sets
-        y : ndarray of shape (n_samples,) or (n_sets,)
-        sample_ids : ndarray of shape (n_samples,), or a list of such arrays for sets
-        """
-        return self.estimator_.samples(label)
-
     @property
     def estimator_(self) -> HullClassifier | PublishedClassifier:
         """The fitted classifier."""
         return self._state().estimator
-
-    @property
-    def classes_(self) -> Labels:
-        """The known labels, sorted."""
-        return self.estimator_.classes_
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of features that `fit` saw."""
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Labels:
-        """Their names, if `fit` was given a data frame with text as column names."""
-        names: Labels = self.estimator_.feature_names_in_
-        return names
 
     @property
     def threshold_(self) -> float:
@@ -569,31 +455,7 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return float(rate)
 
     def _unknown(self, state: _State) -> Label:
-        classes = state.estimator.classes_
-        kind = label_kind(classes[0])
-        unknown = self.unknown_label
-        if unknown is None:
-            unknown = "unknown" if kind == "text" else -1
-        if np.ndim(unknown) != 0:
-            raise ValueError(f"unknown_label must be one value, but is {unknown!r}")
-        # NaN and fractions are no classes, and do not compare with large integers.
-        is_comparable = label_kind(unknown) == kind and (
-            kind != "number" or float(unknown).is_integer()
-        )
-        if is_comparable and len(places_among(classes, exact_array([unknown]))):
-            raise ValueError(f"{unknown!r} is a class, so choose another unknown_label")
-        return unknown
-
-    def _labels(self, state: _State, places: Any, is_accepted: NDArray[np.bool_]) -> Labels:
-        labels = state.estimator.classes_[places]
-        unknown = np.array([self._unknown(state)])
-        dtype = np.dtype(object)
-        # A common type would turn numbers into text, and large integers into floats.
-        if label_kind(unknown[0]) == label_kind(labels[0]):
-            dtype = np.result_type(labels, unknown)
-            if dtype.kind == "f" and labels.dtype.kind != "f":
-                dtype = np.dtype(object)
-        return np.where(is_accepted, labels.astype(dtype), unknown.astype(dtype))
+        return unknown_label(self.unknown_label, state.estimator.classes_)
 
     def _threshold(self, state: _State) -> float:
         if self.threshold is not None:
@@ -603,23 +465,11 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         calibration = state.open_set.calibration
         thresholds = state.open_set.thresholds(self._rate())
         if calibration is not None and thresholds is not None:
-            self._require_enough(calibration.n_held_out, NotFittedError)
+            require_enough(self._rate(), calibration.n_held_out, NotFittedError)
             return -float(thresholds.for_any[-1])
         if state.open_set.n_too_few is not None:
-            self._require_enough(state.open_set.n_too_few, NotFittedError)
+            require_enough(self._rate(), state.open_set.n_too_few, NotFittedError)
         raise NotFittedError("this model is not calibrated for its false_reject_rate; fit again")
-
-    def _require_enough(self, n_held_out: int, error: type[Exception]) -> None:
-        needed = groups_needed(self._rate())
-        if n_held_out < needed:
-            raise error(
-                f"too little data to calibrate: a false_reject_rate of {self._rate()} needs "
-                f"{needed} held-out samples, sets or groups, and there are {n_held_out}. Near "
-                "copies of each other or of enrolled samples do not count, since they would "
-                "make the threshold reject nearly everything. Enrol different samples for some "
-                "classes, pass other known queries to calibrate(X, y), raise the rate, or set "
-                "threshold= by hand"
-            )
 
     def __nearhull_state__(self) -> dict[str, Any]:
         return {"estimator": self.estimator_, **export_open_set(self.state_.open_set)}
@@ -629,11 +479,6 @@ class RejectUnknown(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.state_ = _State(estimator, restore_open_set(state, estimator.index_))
         if self.state_.open_set.calibration is None and self.state_.open_set.n_too_few is None:
             self.state_ = self._settled(self.state_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self.estimator).input_tags
-        return tags
 
 
 def _enrol(
