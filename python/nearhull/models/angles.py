@@ -128,6 +128,8 @@ class AngleMeasure(Measure):
     def candidates(self, encoded: AngleQueries, wanted: Wanted, job: Job) -> Candidates:
         own, measured = self.classes()
         groups = self._groups(encoded)
+        # All distances that are snapped to zero tie, so the search must find every one of them.
+        wanted = wanted._replace(slack=max(wanted.slack, _ZERO_SINE_SQUARED**2))
         if all(is_large.all() for _, is_large in groups):
             found = measured.candidates(encoded.spans, None, wanted, job)
             return found._replace(distances=snapped(found.distances))
