@@ -70,3 +70,26 @@ def test_angles_ignore_order_lengths_and_rotation(angles, rng):
     lengths, rotation = np.array([[1e-20], [1e-3], [1e5], [1e20]]), ortho_group.rvs(12, 1, rng)
     for pair in ((A[::-1], B[::-1]), (A * lengths, B * 1e-20), (A @ rotation, B @ rotation)):
         np.testing.assert_allclose(angles(*pair), angles(A, B), atol=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_adds_no_angle_between_large_cones(seed):
+    rng = np.random.default_rng(seed)
+    A, B = rng.random((2, 30, 200))
+    angles = cone_angles(A, B)
+    np.testing.assert_allclose(cone_angles(B[::-1], A[::-1]), angles, atol=1e-6)
+    # The sines multiply to at least those of the spans, and late ones are those of two subspaces.
+    assert np.log(np.sin(angles)).sum() >= np.log(np.sin(canonical_angles(A, B))).sum()
+    assert (np.diff(angles[10:]) > 0).all()
+
+
+def test_cone_angles_agree_with_plain_alternation_after_many_deflations(rng):
+    A, B = rng.random((9, 24)) ** 3, rng.random((7, 24)) ** 3
+    np.testing.assert_allclose(cone_angles(A, B), oracles.plain_cone_angles(A, B), atol=1e-6)
+
+
+@pytest.mark.parametrize("share", [1e-2, 1e-4, 5e-6])
+def test_a_light_member_of_a_ray_still_leaves_a_line(share):
+    # The first ray of A is (1, share, 0, 0), so deflation leaves A both ends of about (0, 1, 0, 0).
+    A, B = np.eye(4)[:2], np.array([[1, share, 0.1, 0], [0, -1, 0, 1], [0, 0, 0, 1]])
+    np.testing.assert_allclose(cone_angles(A, B), oracles.plain_cone_angles(A, B), atol=1e-6)

@@ -4,6 +4,7 @@
 //! shortlist, and the driver solves for those, best first, until the rest are beaten.
 
 pub(crate) mod block;
+mod cones;
 pub(crate) mod driver;
 mod frames;
 pub(crate) mod model;
@@ -14,7 +15,7 @@ mod sets;
 pub(crate) mod shortlist;
 mod store;
 
+pub use self::cones::ConeStore;
 pub use self::driver::{Neighbour, Neighbours, Projections, TIE_MARGIN, Wanted};
 pub use self::segment::{Kind, Segment};
-pub use self::sets::ConeStore;
 pub use self::store::{Queries, Store};

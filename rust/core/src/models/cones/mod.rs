@@ -4,10 +4,20 @@ mod angles;
 mod closest_rays;
 mod gaps;
 mod generators;
+mod query;
 mod rays;
+mod sketch;
 mod span;
+mod subspace;
+mod volume;
+mod wedge;
 
 pub use self::angles::angles;
 pub use self::gaps::gap_vectors;
 pub use self::generators::generators_of_sets;
+pub(crate) use self::query::QueryCone;
+pub(crate) use self::sketch::{BoundScratch, least_distance};
 pub use self::span::SpannedCone;
+
+#[cfg(test)]
+mod tests;

@@ -9,7 +9,7 @@ use crate::{Result, Run, Stopping};
 
 /// A unit generator with less than this left after a deflation has vanished. What is left of a
 /// dependent one in float32 is its rounding, about 1e-7.
-const VANISHED: f64 = 1e-5;
+pub(super) const VANISHED: f64 = 1e-5;
 /// For targets of unit length: the gradient that lets a generator enter.
 const THRESHOLD: f64 = 1e-12;
 /// The same when a face is only tried, and no rank test tells a dependent generator's noise apart.
@@ -25,7 +25,7 @@ pub(super) struct Rays {
     gram: Matrix,
     solver: Solver,
     reuse: Reuse,
-    is_deflated: bool,
+    pub is_deflated: bool,
     /// Whether the last projection ended short of its optimum.
     pub is_stalled: bool,
 }
@@ -54,19 +54,7 @@ impl Rays {
 
     /// Projects the cone onto the complement of the orthonormal `directions`.
     pub fn deflate(&mut self, directions: &[&[f64]]) -> Result<()> {
-        let mut kept = 0;
-        for row in 0..self.count() {
-            let generator = self.generators.padded_mut(row);
-            // The second pass keeps short remainders orthogonal once they are scaled up.
-            for direction in directions.iter().chain(directions) {
-                add_scaled(generator, -dot(generator, direction), direction);
-            }
-            if normalise(generator) > VANISHED {
-                self.generators.copy_row(row, kept);
-                kept += 1;
-            }
-        }
-        self.generators.truncate(kept);
+        deflate_rows(&mut self.generators, directions, VANISHED);
         self.is_deflated |= !directions.is_empty();
         self.reuse = Reuse::Nothing;
         self.gram.set_products(self.generators.view(), self.generators.view())
@@ -162,6 +150,24 @@ impl Rays {
         combine(out, members.map(|(member, weight)| (weight, self.generators.padded(member))));
         normalise(out);
     }
+}
+
+/// Projects unit rows off the orthonormal `directions`, and scales them back. Those with no more
+/// than `shortest` left are dropped.
+pub(super) fn deflate_rows(rows: &mut Matrix, directions: &[&[f64]], shortest: f64) {
+    let mut kept = 0;
+    for row in 0..rows.rows() {
+        let generator = rows.padded_mut(row);
+        // The second pass keeps short remainders orthogonal once they are scaled up.
+        for direction in directions.iter().chain(directions) {
+            add_scaled(generator, -dot(generator, direction), direction);
+        }
+        if normalise(generator) > shortest {
+            rows.copy_row(row, kept);
+            kept += 1;
+        }
+    }
+    rows.truncate(kept);
 }
 
 fn problem<'a>(gram: &'a Matrix, products: &'a [f64]) -> Problem<'a> {

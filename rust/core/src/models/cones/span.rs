@@ -1,13 +1,16 @@
 //! Coordinates in the span of two cones, so that the search does not depend on the feature count.
 
+use std::sync::OnceLock;
+
 use ndarray::Array2;
 
+use super::sketch::Sketch;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{combine, dot, normalise};
 use crate::{Result, Run, Samples};
 
 /// A unit vector with less than this outside the span so far adds no direction to it.
-const IN_SPAN: f64 = 1e-14;
+pub(super) const IN_SPAN: f64 = 1e-14;
 /// With this much of its square inside, taking that away costs the rest a digit.
 const MOSTLY_IN_SPAN: f64 = 0.9;
 
@@ -18,6 +21,8 @@ pub struct SpannedCone {
     rank: usize,
     /// A unit row for each generator that is not zero.
     pub(super) coordinates: Matrix,
+    /// Made by the first search that bounds this cone.
+    sketch: OnceLock<Sketch>,
 }
 
 impl SpannedCone {
@@ -37,6 +42,23 @@ impl SpannedCone {
     /// An orthonormal basis of the span, in the order of the generators that add to it.
     pub(crate) fn basis(&self) -> impl Iterator<Item = &[f64]> {
         (0..self.rank).map(|row| self.basis.row(row))
+    }
+
+    /// The dimension of the span.
+    pub(super) fn rank(&self) -> usize {
+        self.rank
+    }
+
+    pub(super) fn features(&self) -> usize {
+        self.basis.columns()
+    }
+
+    pub(super) fn sketch(&self) -> Result<&Sketch> {
+        if let Some(sketch) = self.sketch.get() {
+            return Ok(sketch);
+        }
+        let sketch = Sketch::new(self)?;
+        Ok(self.sketch.get_or_init(|| sketch))
     }
 
     /// The generators that are not zero, at unit length.
@@ -92,6 +114,6 @@ impl SpannedCone {
         }
         let mut used = Matrix::zeros(kept, self.rank + rank)?;
         used.view_mut().copy_from(coordinates.view().submatrix(0, 0, kept, self.rank + rank));
-        Ok(Self { basis, rank, coordinates: used })
+        Ok(Self { basis, rank, coordinates: used, sketch: OnceLock::new() })
     }
 }
