@@ -280,6 +280,39 @@ def cone_sets(name: str, split: Split, model: Any) -> Result:
     )
 
 
+def cone_search(name: str, split: Split, model: Any) -> Result:
+    """`predict` on a batch of sets, against the least of all `distances`."""
+    model.set_params(n_jobs=1).fit(split.X, split.y)
+    sets = split.queries
+    times, answers = race(
+        {"ours": lambda: model.predict(sets), "all": lambda: model.distances(sets).argmin(axis=1)}
+    )
+    np.testing.assert_array_equal(answers["ours"], model.classes_[answers["all"]])
+    return Result(
+        work=name,
+        unit="set",
+        ours=times["ours"] / len(sets),
+        peer="our `distances`",
+        theirs=times["all"] / len(sets),
+        threaded=lambda threads: model.set_params(n_jobs=threads).predict(sets),
+    )
+
+
+def cone_pair(name: str, first: Array, second: Array, rank: int) -> Result:
+    """`cone_angles` between the cones of two sets, against the angles of their spans."""
+    A, B = nh.cone_generators([first, second], rank)
+    times, _ = race(
+        {"ours": lambda: nh.cone_angles(A, B), "spans": lambda: nh.canonical_angles(A, B)}
+    )
+    return Result(
+        work=f"`cone_angles`, {name}",
+        unit="pair",
+        ours=times["ours"],
+        peer="our `canonical_angles`",
+        theirs=times["spans"],
+    )
+
+
 def flats(name: str, split: Split, model: Any) -> Result:
     """`distances` against the product of the queries with the classes' bases."""
     model.set_params(n_jobs=1).fit(split.X, split.y)

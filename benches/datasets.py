@@ -113,6 +113,16 @@ def yaleb() -> Split:
     return _face_sets(data, data["subset"] <= 3, 0)
 
 
+def omniglot_sets() -> Split:
+    """Each character's ten training drawings are a set. Every 20th one's other two are a query."""
+    data = load("omniglot_dinov2")
+    rows = _by_mask(data["X"], data["y"], data["is_test"])
+    labels = np.unique(rows.y)
+    sets = [rows.X[rows.y == label] for label in labels]
+    queries = [rows.queries[rows.truth == label] for label in labels[::20]]
+    return Split(sets, labels, queries, labels[::20])
+
+
 def multi_pie(seed: int) -> Split:
     """Two random recording sessions of four train."""
     data = load("multi_pie")

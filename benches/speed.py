@@ -95,6 +95,14 @@ def main_contests() -> Iterator[Contest]:
         yield "CIFAR", contests.regions, (cifar, extended, 4)
     yield "MCM `predict`, ETH-80", contests.cone_sets, (eth80, nh.MutualConvexCone())
     yield "CMCM `predict`, ETH-80", contests.cone_sets, (eth80, nh.ConstrainedMutualConvexCone())
+    face_sets = datasets.yaleb()
+    for name, split in (("Yale B", face_sets), ("Omniglot", datasets.omniglot_sets())):
+        for method, kind in (
+            ("MCM", nh.MutualConvexCone),
+            ("CMCM", nh.ConstrainedMutualConvexCone),
+        ):
+            yield f"{method} `predict` in a batch, {name}", contests.cone_search, (split, kind())
+    yield "Yale B 30 against 30", contests.cone_pair, (*face_sets.X[:2], 30)
     for name, split in (("USPS", usps), ("CIFAR", cifar)):
         yield f"Subspace `distances`, {name}", contests.flats, (split, nh.NearestSubspace())
         yield f"Affine hull `distances`, {name}", contests.flats, (split, nh.NearestAffineHull())
