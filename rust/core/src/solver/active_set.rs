@@ -96,6 +96,7 @@ impl Solver {
     }
 
     /// For `Vectors`, `Σ wⱼ aⱼ − b`, orthogonal to the face to full precision.
+    /// With a Gram matrix, its inner product with each column: the gradient.
     pub fn residual(&self) -> &[f64] {
         self.face.image()
     }
