@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -243,6 +243,27 @@ def factorisations(name: str, X: Array, rank: int) -> Iterator[Result]:
         times["ours"],
         peer,
         times[peer],
+    )
+
+
+def exact_factorisation(name: str, X: Array, rank: int) -> Result:
+    """In float32, with every half-step exact, beside our default solver."""
+    X = np.ascontiguousarray(X, np.float32)
+
+    def error(solver: Literal["sweeps", "active-set"], threads: int) -> float:
+        return nh.NMF(rank, solver=solver, n_jobs=threads).fit(X).reconstruction_err_
+
+    times, errors = race(
+        {"ours": partial(error, "active-set", 1), "default": partial(error, "sweeps", 1)}
+    )
+    excess = errors["ours"] / errors["default"] - 1
+    return Result(
+        f'`NMF(solver="active-set")`, {name} (error {excess:+.2%})',
+        "call",
+        times["ours"],
+        "our default `NMF`",
+        times["default"],
+        threaded=partial(error, "active-set"),
     )
 
 

@@ -56,6 +56,7 @@ def main_contests() -> Iterator[Contest]:
         (20, 10, rng.random, 200),
         (100, 50, rng.random, 50),
         (1000, 500, rng.standard_normal, 3),
+        (3000, 800, rng.standard_normal, 1),
     ):
         yield (
             f"{rows}x{columns}",
@@ -86,6 +87,7 @@ def main_contests() -> Iterator[Contest]:
 
     for count, rank in ((41, 7), (205, 30), (1400, 30)):
         yield f"1024x{count} rank {rank}", contests.factorisations, (grey[:count], rank)
+        yield f"1024x{count} rank {rank}", contests.exact_factorisation, (grey[:count], rank)
     yield "4096x5000 rank 50", contests.factorisations, (large, 50)
     yield "ETH-80 features 2048x205 rank 30", contests.factorisations, (np.vstack(eth80.X[:5]), 30)
 

@@ -1,5 +1,7 @@
 """NMF, and the generators of cones that it gives."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import sklearn.decomposition
@@ -15,8 +17,13 @@ def X(rng):
     return rng.random((60, 5)) ** 2 @ rng.random((5, 30)) ** 2 + 0.05 * rng.random((60, 30))
 
 
-def relative_error(X, rank):
-    return NMF(rank).fit(X).reconstruction_err_ / np.linalg.norm(X)
+@pytest.fixture(params=["sweeps", "active-set"])
+def solver(request):
+    return request.param
+
+
+def relative_error(X, rank, solver="sweeps"):
+    return NMF(rank, solver=solver).fit(X).reconstruction_err_ / np.linalg.norm(X)
 
 
 def test_the_factors_are_stationary(X):
@@ -29,10 +36,66 @@ def test_the_factors_are_stationary(X):
     assert model.reconstruction_err_ == pytest.approx(np.linalg.norm(residual), rel=1e-9)
 
 
+def exact_steps(X, rank, count):
+    """The factors after `count` iterations, with the weights of the next half-step."""
+    model = NMF(rank, solver="active-set", tol=0, max_iter=count)
+    with pytest.warns(ConvergenceWarning):
+        return model.fit_transform(X), model.components_
+
+
+@pytest.mark.parametrize("rank", [2, 5, 12])
+def test_each_active_set_half_step_is_optimal_and_never_raises_the_error(X, rank):
+    def assert_optimal(factor, gradient):
+        assert factor.min() >= 0
+        assert np.abs(np.minimum(factor, gradient)).max() <= 1e-10 * np.linalg.norm(X)
+
+    errors = []
+    for (W, H), (_, following) in pairwise(exact_steps(X, rank, count) for count in range(1, 12)):
+        assert_optimal(W, (W @ H - X) @ H.T)
+        errors.append(np.linalg.norm(W @ H - X))
+        # Components are reported at unit length, so their lengths beside `W` are fitted again.
+        overlaps = (W.T @ W) * (following @ following.T)
+        lengths = np.linalg.solve(overlaps, np.diag(W.T @ X @ following.T))
+        H = lengths[:, None] * following
+        assert_optimal(H, W.T @ (W @ H - X))
+        errors.append(np.linalg.norm(W @ H - X))
+    assert (np.diff(errors) <= 1e-12 * errors[0]).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_active_set_solver_ends_near_the_default(X, dtype):
+    X[::3], X[:, ::4] = 0, 0
+    model = NMF(5, solver="active-set").fit(X.astype(dtype))
+    assert model.components_.dtype == dtype
+    assert model.reconstruction_err_ == pytest.approx(NMF(5).fit(X).reconstruction_err_, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["cd", None, ["sweeps"]])
+def test_an_unknown_solver_is_refused(X, name):
+    with pytest.raises(ValueError, match='solver must be "sweeps" or "active-set"'):
+        NMF(2, solver=name).fit(X)
+
+
+def test_the_search_leaves_a_poor_local_minimum():
+    # The first descent alone ends 0.7% above scikit-learn here.
+    rng = np.random.default_rng(19)
+    X = rng.poisson(rng.gamma(0.3, 1, (150, 12)) @ rng.gamma(0.2, 1, (12, 100))).astype(float)
+    peer = sklearn.decomposition.NMF(8, max_iter=2_000, random_state=0).fit(X)
+    for tol in (3e-5, 1e-8):
+        assert NMF(8, tol=tol).fit(X).reconstruction_err_ <= 1.001 * peer.reconstruction_err_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("tol", [0, 1e-2])
+def test_the_search_keeps_within_max_iter(X, tol):
+    for count in range(1, 70):
+        assert NMF(3, tol=tol, max_iter=count).fit(X).n_iter_ <= count
+
+
 @pytest.mark.parametrize("rank", [2, 5, 10])
 def test_the_error_is_as_low_as_scikit_learns(X, rank):
     peer = sklearn.decomposition.NMF(rank, init="nndsvda", max_iter=20_000, random_state=0).fit(X)
-    assert NMF(rank).fit(X).reconstruction_err_ <= 1.01 * peer.reconstruction_err_
+    assert NMF(rank).fit(X).reconstruction_err_ <= 1.001 * peer.reconstruction_err_
 
 
 def test_weights_are_the_projection_onto_the_components(X):
@@ -63,20 +126,22 @@ def test_units_leave_the_relative_error(X, unit, dtype):
     assert error / unit / np.linalg.norm(X) == pytest.approx(expected, rel=1e-4)
 
 
-def test_threads_change_no_bit(rng):
+def test_threads_change_no_bit(rng, solver):
     X = rng.random((700, 8)) @ rng.random((8, 300)) + rng.random((700, 300))
-    one, three = (NMF(8, tol=1e-3, n_jobs=count).fit(X).components_ for count in (1, 3))
+    one, three = (
+        NMF(8, solver=solver, tol=1e-3, n_jobs=count).fit(X).components_ for count in (1, 3)
+    )
     np.testing.assert_array_equal(one, three)
 
 
 @pytest.mark.parametrize(("shape", "rank"), [((4, 9), 6), ((9, 4), 6), ((5, 5), None), ((1, 1), 3)])
-def test_a_rank_beyond_the_data_fits_exactly(shape, rank, rng):
-    assert relative_error(rng.random(shape), rank) <= 1e-9
+def test_a_rank_beyond_the_data_fits_exactly(shape, rank, rng, solver):
+    assert relative_error(rng.random(shape), rank, solver) <= 1e-9
 
 
-def test_a_matrix_of_rank_one_is_fitted_exactly_at_rank_five(rng):
+def test_a_matrix_of_rank_one_is_fitted_exactly_at_rank_five(rng, solver):
     X = np.outer(rng.random(20), rng.random(12))
-    assert relative_error(X, 5) <= 1e-9
+    assert relative_error(X, 5, solver) <= 1e-9
     [generators] = cone_generators([X], 5)
     assert_close(generators, np.tile(oracles.unit(X)[0], (len(generators), 1)), 1e-6)
 

@@ -164,7 +164,7 @@ def nnls(
     """The solutions and their residuals' norms; if `is_single`, a vector and a number."""
 
 def enclosing_balls(call: Call, classes: Sequence[_Floats]) -> list[tuple[_Doubles, float]]: ...
-def factorise(call: Call, data: _Floats, rank: int) -> tuple[_Doubles, int]:
+def factorise(call: Call, data: _Floats, rank: int, exact_steps: bool) -> tuple[_Doubles, int]:
     """The components and the number of iterations."""
 
 def view_counts(call: Call, sets: Sequence[_Floats], most: int) -> list[int]:

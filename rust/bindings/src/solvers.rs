@@ -50,11 +50,13 @@ pub fn factorise<'py>(
     call: &Call,
     data: Floats,
     rank: usize,
+    exact_steps: bool,
 ) -> PyResult<(Rows<'py>, usize)> {
+    let purpose = if exact_steps { nmf::Purpose::ExactSteps } else { nmf::Purpose::Fit };
     let data = data.samples();
     let found = call.run(py, PASSES * entries(&data) * rank as f64, |run| match data {
-        Samples::F32(data) => nmf::factorise(data, rank, call.stopping, nmf::Purpose::Fit, run),
-        Samples::F64(data) => nmf::factorise(data, rank, call.stopping, nmf::Purpose::Fit, run),
+        Samples::F32(data) => nmf::factorise(data, rank, call.stopping, purpose, run),
+        Samples::F64(data) => nmf::factorise(data, rank, call.stopping, purpose, run),
     })?;
     Ok((found.components.into_pyarray(py), found.iterations))
 }

@@ -47,12 +47,13 @@ pub(super) struct Side<T> {
     /// The panels' extrapolated factors side by side, and its Gram matrix.
     factor: Matrix<T>,
     gram: Matrix<T>,
-    is_large: bool,
+    data_entries: usize,
 }
 
 impl<T: Real> Side<T> {
     /// The side whose factor has a column for each column of `data`, which is scaled by `unit`.
-    pub fn new(data: ArrayView2<T>, unit: f64, rank: usize, run: &Run) -> Result<Self> {
+    /// It has no components until `set_factor`.
+    pub fn new(data: ArrayView2<T>, unit: f64, run: &Run) -> Result<Self> {
         let panels =
             run.map(data.axis_chunks_iter(Axis(1), PANEL).enumerate(), |(index, slice)| {
                 let (rows, width) = slice.dim();
@@ -71,14 +72,14 @@ impl<T: Real> Side<T> {
                 Ok(Panel {
                     columns: index * PANEL..index * PANEL + width,
                     data,
-                    products: Matrix::zeros(rank, width)?,
-                    solution: Matrix::zeros(rank, width)?,
-                    ahead: Matrix::zeros(rank, width)?,
+                    products: Matrix::default(),
+                    solution: Matrix::default(),
+                    ahead: Matrix::default(),
                     gram: Matrix::default(),
                 })
             })?;
-        let (factor, gram) = (Matrix::zeros(rank, data.ncols())?, Matrix::zeros(rank, rank)?);
-        Ok(Self { panels, factor, gram, is_large: data.len() * rank >= PARALLEL_WORK })
+        let factor = Matrix::zeros(0, data.ncols())?;
+        Ok(Self { panels, factor, gram: Matrix::default(), data_entries: data.len() })
     }
 
     pub fn factor(&self) -> &Matrix<T> {
@@ -95,11 +96,12 @@ impl<T: Real> Side<T> {
 
     fn each_panel<U: Send>(
         &mut self,
+        rank: usize,
         run: &Run,
         work: impl Fn(&mut Panel<T>) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
         run.check()?;
-        if self.is_large {
+        if self.data_entries * rank >= PARALLEL_WORK {
             run.map(&mut self.panels, work)
         } else {
             self.panels.iter_mut().map(work).collect()
@@ -108,7 +110,7 @@ impl<T: Real> Side<T> {
 
     /// `left` times the data.
     pub fn times(&mut self, left: MatRef<T>, run: &Run) -> Result<Matrix<T>> {
-        let parts = self.each_panel(run, |panel| {
+        let parts = self.each_panel(left.nrows(), run, |panel| {
             let mut part = Matrix::default();
             part.set_products(left, panel.data.view().transpose())?;
             Ok(part)
@@ -120,14 +122,22 @@ impl<T: Real> Side<T> {
         Ok(whole)
     }
 
-    pub fn set_factor(&mut self, factor: &Matrix<T>) {
+    /// Starts afresh from `factor`, whose rank may be a new one.
+    pub fn set_factor(&mut self, factor: &Matrix<T>) -> Result<()> {
+        let rank = factor.rows();
+        self.factor.reshape(rank, factor.columns())?;
+        self.gram.reshape(rank, rank)?;
         for panel in &mut self.panels {
+            for part in [&mut panel.products, &mut panel.solution, &mut panel.ahead] {
+                part.reshape(rank, panel.columns.len())?;
+            }
             panel
                 .solution
                 .view_mut()
                 .copy_from(factor.view().subcols(panel.columns.start, panel.columns.len()));
         }
         self.restart();
+        Ok(())
     }
 
     /// Takes back the extrapolation.
@@ -153,7 +163,7 @@ impl<T: Real> Side<T> {
             + other.factor.columns() / (LENGTH_PER_SWEEP * self.gram.rows()))
         .min(*SWEEPS.end());
         let plan = Plan { sweeps, momentum: T::from_double(momentum), measures };
-        let errors = self.each_panel(run, |panel| {
+        let errors = self.each_panel(self.gram.rows(), run, |panel| {
             multiply(panel.products.view_mut(), other.factor.view(), panel.data.view());
             let error = descend(panel, &other.gram, plan);
             panel.gram.set_products(panel.ahead.view(), panel.ahead.view())?;

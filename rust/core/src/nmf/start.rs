@@ -5,12 +5,18 @@ use faer::Side::Lower;
 
 use super::side::Side;
 use crate::linalg::matrix::{Matrix, Real};
-use crate::linalg::simd::{norm, scale};
+use crate::linalg::simd::{add_scaled, norm, scale};
 use crate::{Error, Result, Run};
 
 /// The subspace iteration carries this many spare directions, for this many rounds.
-const SPARE_DIRECTIONS: usize = 8;
-const ROUNDS: usize = 2;
+struct Effort {
+    spare_directions: usize,
+    rounds: usize,
+}
+
+const FIRST_START: Effort = Effort { spare_directions: 8, rounds: 2 };
+/// Components that are added to a fit need only a rough start.
+const LATER_START: Effort = Effort { spare_directions: 2, rounds: 1 };
 /// Squared singular values this small beside the largest are rounding noise.
 const NEGLIGIBLE: f64 = 1e-13;
 
@@ -22,7 +28,7 @@ pub(crate) fn scrambled(index: usize) -> f64 {
     (bits ^ (bits >> 31)) as i64 as f64 / i64::MAX as f64
 }
 
-fn converted<From: Real, To: Real>(matrix: &Matrix<From>) -> Result<Matrix<To>> {
+pub(super) fn converted<From: Real, To: Real>(matrix: &Matrix<From>) -> Result<Matrix<To>> {
     let mut out = Matrix::zeros(matrix.rows(), matrix.columns())?;
     for (row, entries) in out.padded_rows_mut().enumerate() {
         entries
@@ -64,13 +70,44 @@ fn orthonormal(rows: &Matrix) -> Result<Matrix> {
     rotated(&axes, rows)
 }
 
-/// Starts the sides of `H` and of `Wᵀ`. Components past the data's rank are zero.
-pub(super) fn start<T: Real>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -> Result<()> {
+/// The factors `H` and `Wᵀ` that the sides hold.
+pub(super) fn factors<T: Real>(sides: &[Side<T>; 2]) -> Result<[Matrix; 2]> {
+    Ok([converted(sides[0].factor())?, converted(sides[1].factor())?])
+}
+
+pub(super) fn set_factors<T: Real>(sides: &mut [Side<T>; 2], factors: &[Matrix; 2]) -> Result<()> {
+    for (side, factor) in sides.iter_mut().zip(factors) {
+        side.set_factor(&converted(factor)?)?;
+    }
+    Ok(())
+}
+
+/// Restarts the sides of `H` and of `Wᵀ` with `rank` components: those `kept`, and then a start for
+/// what they leave of the data. Components past the data's rank are zero.
+pub(super) fn start<T: Real>(
+    sides: &mut [Side<T>; 2],
+    kept: Option<&[Matrix; 2]>,
+    rank: usize,
+    run: &Run,
+) -> Result<()> {
     let lengths = sides.each_ref().map(|side| side.factor().columns());
-    let mut times =
-        |side: usize, left: &Matrix| converted(&sides[side].times(converted(left)?.view(), run)?);
+    let first_new = kept.map_or(0, |kept| kept[0].rows());
+    let wanted = rank - first_new;
+    let effort = if kept.is_some() { LATER_START } else { FIRST_START };
+    let mut times = |side: usize, left: &Matrix| -> Result<Matrix> {
+        let mut product: Matrix = converted(&sides[side].times(converted(left)?.view(), run)?)?;
+        if let Some(kept) = kept {
+            let mut overlaps = Matrix::default();
+            overlaps.set_products(left.view(), kept[1 - side].view())?;
+            let explained = rotated(&overlaps, &kept[side])?;
+            for (row, entries) in product.padded_rows_mut().enumerate() {
+                add_scaled(entries, -1.0, explained.padded(row));
+            }
+        }
+        Ok(product)
+    };
     // The first directions are drawn among the features, so the order of the samples plays no part.
-    let mut right = Matrix::zeros((rank + SPARE_DIRECTIONS).min(lengths[0]), lengths[0])?;
+    let mut right = Matrix::zeros((wanted + effort.spare_directions).min(lengths[0]), lengths[0])?;
     for row in 0..right.rows() {
         right
             .row_mut(row)
@@ -79,7 +116,7 @@ pub(super) fn start<T: Real>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -
             .for_each(|(at, entry)| *entry = scrambled(row * lengths[0] + at));
     }
     let mut left = orthonormal(&times(1, &right)?)?;
-    for _ in 0..ROUNDS {
+    for _ in 0..effort.rounds {
         right = orthonormal(&times(0, &left)?)?;
         left = orthonormal(&times(1, &right)?)?;
     }
@@ -88,7 +125,10 @@ pub(super) fn start<T: Real>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -
     let singular = [rotated(&axes, &right)?, rotated(&axes, &left)?];
 
     let mut factors = [Matrix::zeros(rank, lengths[0])?, Matrix::zeros(rank, lengths[1])?];
-    for row in 0..rank.min(axes.rows()) {
+    for (factor, kept) in factors.iter_mut().zip(kept.into_iter().flatten()) {
+        factor.view_mut().subrows_mut(0, first_new).copy_from(kept.view());
+    }
+    for row in 0..wanted.min(axes.rows()) {
         let part = |side: usize, sign: f64| -> Vec<f64> {
             singular[side].row(row).iter().map(|entry| (sign * entry).max(0.0)).collect()
         };
@@ -98,12 +138,11 @@ pub(super) fn start<T: Real>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -
         for (factor, part) in factors.iter_mut().zip(&parts) {
             let balance = weight(&parts).sqrt() / norm(part).max(f64::MIN_POSITIVE);
             factor
-                .row_mut(row)
+                .row_mut(first_new + row)
                 .iter_mut()
                 .zip(part)
-                .for_each(|(out, entry)| *out = T::from_double(entry * balance));
+                .for_each(|(out, entry)| *out = entry * balance);
         }
     }
-    sides.iter_mut().zip(&factors).for_each(|(side, factor)| side.set_factor(factor));
-    Ok(())
+    set_factors(sides, &factors)
 }
