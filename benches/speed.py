@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 
 import contests
@@ -18,7 +17,7 @@ import nearhull as nh
 import peers
 from contests import Result
 from datasets import Array, Split
-from timing import DOCS, duration, publish, race, rounded, table
+from timing import duration, publish, race, rounded, table
 
 Contest = tuple[str, Callable[..., Any], tuple[Any, ...]]
 # Batches that take this long on one thread are timed on two as well.
@@ -157,14 +156,13 @@ def other_contests() -> Iterator[Contest]:
     yield "MSM `distances`, Yale B", contests.subspace_sets, (face_sets, nh.MutualSubspace())
 
 
-def results(entries: Iterable[Contest], pattern: str, kept: list[Result]) -> Iterator[list[str]]:
+def results(entries: Iterable[Contest], pattern: str) -> Iterator[list[str]]:
     """Run the contests that match, and give a row of the table for each result."""
     for name, contest, arguments in entries:
         if not re.search(pattern, f"{contest.__name__} {name}"):
             continue
         found = contest(name, *arguments)
         for result in [found] if isinstance(found, Result) else found:
-            kept.append(result)
             times = [duration(result.ours), result.peer, duration(result.theirs)]
             ratios = [
                 rounded(result.ratio),
@@ -181,25 +179,6 @@ def thread_gain(result: Result) -> str:
     return ("{:.2f}" if times["1"] > LONG_BATCH else "({:.2f})").format(times["1"] / times["2"])
 
 
-def chart(rows: list[Result]) -> None:
-    """One line for each kind of work, with a dot for each data set. Losses are orange."""
-    ratios: dict[str, list[float]] = {}
-    for row in rows:
-        # Only another library is a peer.
-        if not row.peer.startswith(("our ", "its ")):
-            work = row.work.rpartition(", ")[0].replace("`", "")
-            ratios.setdefault(work, []).append(row.ratio)
-    figure, axes = plt.subplots(figsize=(8, 0.3 * len(ratios) + 0.9), layout="constrained")
-    for work, found in ratios.items():
-        axes.plot([min(found), max(found)], [work] * 2, color="0.8", zorder=1)
-        colours = ["#2a7ab0" if ratio >= 1 else "#d9822b" for ratio in found]
-        axes.scatter(found, [work] * len(found), color=colours, s=22)
-    axes.axvline(1, color="k", linewidth=0.8)
-    axes.set(xscale="log", xlabel="times as fast as the fastest peer", ylim=(len(ratios), -1))
-    axes.xaxis.set_major_formatter("{x:g}")
-    figure.savefig(DOCS / "img" / "speed.png", dpi=100)
-
-
 def main(pattern: str = "") -> None:
     header = [
         "Work",
@@ -211,13 +190,10 @@ def main(pattern: str = "") -> None:
         "Times floor",
         "Two threads",
     ]
-    kept: list[Result] = []
     for section, entries in (("tuned", main_contests()), ("other", other_contests())):
-        text = table(header, results(entries, pattern, kept))
+        text = table(header, results(entries, pattern))
         if not pattern:
             publish("performance.md", section, text)
-    if not pattern:
-        chart(kept)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def regions() -> None:
     rows = np.concatenate([np.flatnonzero(digit == DIGITS)[:40] for digit in (0, 3, 4, 7)])
     points, digits = PCA(2).fit_transform(IMAGES[rows]), DIGITS[rows]
     model = RejectUnknown(NearestConvexHull()).fit(points, digits)
-    ax = plots.plot_regions(model, points, digits, resolution=500)
+    ax = plots.plot_regions(model, points, digits, resolution=300)
     ax.set(xlabel="first principal component", ylabel="second principal component")
     ax.set_title("Hulls (dark), accepted queries (light), unknown (white)", fontsize="medium")
 

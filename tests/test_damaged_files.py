@@ -133,14 +133,14 @@ def damage(source, path, rng):
     return write(path, header, arrays)
 
 
-def fuzz(folder, rounds):
+def fuzz(fixtures, folder, rounds):
     """Damage that leaves a file whole may go unseen, but must not make its use abort or panic."""
     cap_memory(1 << 30)
     warnings.simplefilter("ignore")
     rng, path, refused = np.random.default_rng(0), Path(folder, "damaged.npz"), 0
-    for name, expected in json.loads((FIXTURES / "expected.json").read_text()).items():
+    for name, expected in json.loads(Path(fixtures, "expected.json").read_text()).items():
         for _ in range(int(rounds)):
-            damage(FIXTURES / name, path, rng)
+            damage(Path(fixtures, name), path, rng)
             try:
                 model = load(path)
             except ValueError:
@@ -153,5 +153,8 @@ def fuzz(folder, rounds):
 
 
 @on_linux
-def test_random_damage_under_a_memory_cap(tmp_path):
-    assert int(python(*calling(fuzz, tmp_path, 60))) > 30 * len(list(FIXTURES.glob("*.npz")))
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_random_damage_under_a_memory_cap(version, tmp_path):
+    fixtures = FIXTURES.with_name(f"version{version}")
+    refused = int(python(*calling(fuzz, fixtures, tmp_path, 60)))
+    assert refused > 30 * len(list(fixtures.glob("*.npz")))

@@ -80,6 +80,19 @@ def test_the_rate_holds(classes):
     assert_near_the_rate(mean_over_draws(measure, classes))
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_the_rate_holds_in_the_plane_where_rows_are_near_by_chance(copies, rng):
+    def draw(label, count):
+        return rng.normal(size=(count, 2)) + 6 * label
+
+    def measure(_):
+        X, y = (part.repeat(copies, axis=0) for part in rows(draw, [40] * 4))
+        model = hulls().fit(X + 1e-4 * rng.normal(size=X.shape), y)
+        return rejected(model, rows(draw, [100] * 4)[0])
+
+    assert_near_the_rate(mean_over_draws(measure, 4, draws=10))
+
+
 def test_the_rate_holds_for_thin_classes_beside_thick_ones():
     def measure(draw):
         model = hulls().fit(*rows(draw, [1] * 5 + [3] * 5 + [30] * 10))

@@ -19,7 +19,14 @@ def answers() -> dict[str, NDArray[np.float64]]:
     rng = np.random.default_rng(0)
     X, queries, y = rng.random((300, 70)), rng.random((20, 70)), np.arange(300) % 3
     hulls = nh.NearestConvexHull().fit(X, y)
+    # Enough close classes and queries that the scan takes its 8-bit matrix product.
+    close = rng.random((1, 4, 70)) + 0.2 * rng.random((300, 4, 70))
+    scanned = [
+        kind().fit(close.reshape(-1, 70), np.arange(300).repeat(4)).predict(X[:64])
+        for kind in (nh.NearestConvexHull, nh.NearestConvexCone)
+    ]
     return {
+        "scanned labels": np.array(scanned, float),
         "nnls": nh.nnls(X[:40].T - 0.5, queries.T - 0.5)[0],
         "cone": nh.project_cone(X, queries).distance,
         "hull": hulls.distances(queries),

@@ -19,6 +19,10 @@ _SHARE_OF_OTHERS = 1 / 2
 # Where classes hold nothing but copies, no usual distance shows. So rows that are within this
 # share of the usual distance between classes are always copies.
 _SHARE_OF_GAPS = 0.005
+# With this few features, rows are often that near by chance. So there copies must also be this many
+# times nearer to their leader than its next neighbour is.
+_FEW_FEATURES = 4
+_APART = 4.0
 # Usual distances are measured on this many pairs, and other classes are seen by this many rows.
 _SAMPLE = 512
 _BLOCK_ENTRIES = 1 << 22
@@ -88,11 +92,22 @@ def _leaders_in_class(points: Floats, seeds: Indices, radius: float) -> Indices:
     leader_of = np.full(len(points), -1)
     for block in blocks(len(seeds), _BLOCK_ENTRIES // len(points)):
         own = seeds[block]
-        is_near = squares[own, None] + squares - 2 * centred[own] @ centred.T <= limit
+        gaps = squares[own, None] + squares - 2 * centred[own] @ centred.T
+        is_near = gaps <= limit
+        if points.shape[1] <= _FEW_FEATURES:
+            is_near &= gaps <= _reach_of_clusters(gaps, limit.max())
         for slot in np.flatnonzero(is_near.sum(axis=1) > 1).tolist():
             if leader_of[own[slot]] < 0:
                 leader_of[is_near[slot] & (leader_of < 0)] = own[slot]
     return np.where(leader_of < 0, np.arange(len(points)), leader_of)
+
+
+def _reach_of_clusters(squares: Doubles, limit: float) -> Doubles:
+    """For each row of squared distances, the largest up to `limit` that a wide gap follows."""
+    ordered = np.sort(squares, axis=1)
+    following = np.c_[ordered[:, 1:], np.full(len(ordered), np.inf)]
+    is_last = (ordered <= limit) & (following >= _APART**2 * ordered)
+    return np.asarray(np.where(is_last, ordered, 0).max(axis=1, keepdims=True))
 
 
 def _is_far_from_other_classes(points: Floats, codes: Indices, pairs: Copies) -> NDArray[np.bool_]:

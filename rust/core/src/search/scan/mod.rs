@@ -167,9 +167,10 @@ impl<'a> Scan<'a> {
                 let inside = reach.sqrt() + error * length;
                 positive((length - inside) * (length + inside)).sqrt()
             }),
-            // No vertex b has u·b above reach + error |u|, so none is nearer along u.
+            // No vertex b has u·b above reach + error |u|, so none is nearer along u. They are
+            // measured from the rounded anchor, so its error needs no margin here.
             (Outline::Vertices, false) => self.widen(sketch, class, scratch, |_, length, reach| {
-                length - reach / (length + f64::MIN_POSITIVE) - error
+                length - reach / (length + f64::MIN_POSITIVE) - error + class.anchor_error
             }),
             // With r that bound on u·b, the vector u − r m is obtuse to every generator m + b. So
             // the cone is at least the query's component along that vector away.

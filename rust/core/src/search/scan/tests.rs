@@ -143,7 +143,7 @@ fn the_margin_is_used_up_by_queries_along_the_rounding_error() {
     let point = rounding_down(5.0);
     let gallery = stacked(&[vec![point.clone(); SIZE], vec![-&point; SIZE]].concat());
     let query = stacked(&[&point + 30.0 * &error]);
-    assert_hold_narrowly(&bounds(kind, false, &gallery, &query), length);
+    assert_hold_narrowly(&bounds(kind, true, &gallery, &query), length);
 
     // A class about the origin, whose outermost vertex rounding moves away from the query.
     let vertex = rounding_down(0.0);
