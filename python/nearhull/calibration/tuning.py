@@ -170,7 +170,7 @@ class _Folds:
         points = scaled(sample.samples, normalize)
         if len(points) < points.shape[1]:
             # Nothing changes within the span of the rows, and every fold is quicker there.
-            points = np.ascontiguousarray(np.linalg.qr(points.T, mode="r").T)
+            points = np.asarray(np.linalg.qr(points.T, mode="r")).T.copy()
         counts = np.bincount(sample.folds[sample.folds >= 0], minlength=FOLDS)
         needed = np.flatnonzero((counts > 0) & (np.cumsum(counts) - counts < _QUERIES))
         held_out = np.flatnonzero(np.isin(sample.folds, needed))
