@@ -19,6 +19,8 @@ from .trials import accepting_classes
 
 # A query with this many distinct views is not standing still, and counts by its frames.
 _MOST_VIEWS = 64
+# Where classes are of much the same size, so many of the nearest settle most scores.
+_FIRST_CLASSES = 3
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,15 @@ class Judge:
 
     def scores(self, queries: Queries) -> Doubles:
         """Higher is more known."""
-        parts = self.index.map_blocks(self._shortened(queries), self._block_scores, self.job)
-        return np.concatenate(parts)
+        queries = self._shortened(queries)
+        parts = self.index.map_blocks(queries, self._early_scores, self.job)
+        scores = np.concatenate(parts)
+        unsettled = np.flatnonzero(np.isnan(scores))
+        if len(unsettled):
+            with Job(self.job.n_jobs) as job:
+                parts = self.index.map_blocks(take(queries, unsettled), self._block_scores, job)
+            scores[unsettled] = np.concatenate(parts)
+        return scores
 
     def decide(self, queries: Queries, threshold: float) -> tuple[Indices, NDArray[np.bool_]]:
         """The nearest class of each query, and whether its score reaches `threshold`.
@@ -94,6 +103,19 @@ class Judge:
         if self.thresholds is None or self.thresholds.slope == 0 or np.ptp(self.sizes) == 0:
             return 1
         return accepting_classes(self.index)
+
+    def _early_scores(self, block: QueryBlock) -> Doubles:
+        """The scores that the first few classes settle, and NaN for the others."""
+        if self.thresholds is None or self._count() <= _FIRST_CLASSES:
+            return self._block_scores(block)
+        nearest = block.search(_FIRST_CLASSES)
+        novelties = self.novelty(self.index, block, nearest.places[:, 0], nearest.distances)
+        allowances = self.thresholds.allowances(self.sizes)
+        # No later class is less novel than the last of these, or has a larger allowance.
+        least_later = novelties[:, -1] / allowances.max()
+        is_settled = (novelties / allowances[nearest.places]).min(axis=1) <= least_later
+        scores = self._allowed(block, novelties, nearest.places, is_claimed=False)
+        return np.where(is_settled, scores, np.nan)
 
     def _block_scores(self, block: QueryBlock) -> Doubles:
         return self._scores_of(block, block.search(self._count()))

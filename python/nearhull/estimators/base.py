@@ -114,6 +114,8 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
     def decision_function(self, X: Data) -> Doubles:
         """Score each class by minus its distance, with ties settled as in `predict`.
 
+        `HullClassifier` gives minus the squared distance, as its probabilities use that.
+
         Parameters
         ----------
         X : array-like of shape (n_queries, n_features), or a sequence of n_queries sets
@@ -126,7 +128,7 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """
         index, queries = self._read(X)
         with self._query_job(queries) as job:
-            scores = index.scores(queries, job)
+            scores = self._decision_scores(index.scores(queries, job))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -245,6 +247,9 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _updated(self, index: Index) -> Index:
         """`index` under parameters that have changed, though none that it was fitted by."""
         return index
+
+    def _decision_scores(self, scores: Doubles) -> Doubles:
+        return scores
 
     def _install(self, index: Index) -> None:
         self.index_ = index

@@ -255,6 +255,9 @@ class HullClassifier(GalleryClassifier):
         """The mean of ``1 - cos`` between a held-out sample and those of its class."""
         return _model_of(self.index_).settings.spread
 
+    def _decision_scores(self, scores: Doubles) -> Doubles:
+        return scores * np.abs(scores)
+
     def _fixed(self) -> Fixed:
         if not (is_auto(self.normalize) or isinstance(self.normalize, bool | np.bool_)):
             raise ValueError(f'normalize must be True, False or "auto", but is {self.normalize!r}')

@@ -12,11 +12,14 @@ from ..support.arrays import Arrays, Doubles, Floats, Indices
 from ..support.job import Job
 from ..support.ragged import Ragged
 from ..support.segment import Segment
-from .base import ClassModel, Evidence, Fitted, Measure, Queries
+from .base import Candidates, ClassModel, Evidence, Fitted, Measure, Queries, Wanted
 from .polytopes import CoreStore, Hulls, PolytopeMeasure
 
 # Classes go through the whitening in batches of about this many rows.
 _BATCH_ROWS = 4096
+# If the first few queries want more than this share of the classes, measuring all is quicker.
+_PROBES = 4
+_CROWDED = 0.3
 
 
 class Settings(NamedTuple):
@@ -125,6 +128,14 @@ class TrackMeasure(PolytopeMeasure):
             return self.model.comparable(queries)
         frames = Ragged.of(queries)
         return self.model.comparable(frames.values), frames.offsets
+
+    def candidates(self, encoded: Any, wanted: Wanted, job: Job) -> Candidates:
+        if wanted.slack > 0 and not isinstance(encoded, tuple) and len(encoded) > 8 * _PROBES:
+            offsets, _, _ = self.classes.store.search(job.call(), encoded[:_PROBES], wanted)
+            n_classes = sum(segment.n_classes for segment in self.classes.segments)
+            if offsets[-1] > _CROWDED * _PROBES * n_classes:
+                return Candidates.among(self.distances(encoded, None, job), wanted)
+        return super().candidates(encoded, wanted, job)
 
     def evidence(self, encoded: Any, rows: Indices, place: int, job: Job) -> list[Evidence]:
         if not isinstance(encoded, tuple):
