@@ -35,12 +35,22 @@ impl BestUppers {
     }
 }
 
+/// One class's lower bounds for `LANES` neighbouring queries.
+struct Pending {
+    class: usize,
+    first_query: usize,
+    lowers: [f64; LANES],
+}
+
 pub(crate) struct Shortlist {
     wanted: Wanted,
     /// For each query, a class with a lower bound above this is neither wanted nor tied.
     limits: Vec<f64>,
     uppers: Vec<BestUppers>,
     candidates: Vec<Vec<Candidate>>,
+    /// Until a query meets its own class, nearly all others may pass its limit. So these are only
+    /// noted, and become candidates if they pass the final limits.
+    pending: Vec<Vec<Pending>>,
 }
 
 impl Shortlist {
@@ -50,6 +60,7 @@ impl Shortlist {
             limits: vec![f64::INFINITY; queries],
             uppers: vec![BestUppers::new(); queries],
             candidates: vec![Vec::new(); queries],
+            pending: vec![Vec::new()],
         }
     }
 
@@ -66,14 +77,18 @@ impl Shortlist {
         for (chunk, lanes) in whole.iter().enumerate() {
             let first = chunk * LANES;
             let limits = &self.limits[first..first + LANES];
+            let uppers = &uppers[first..first + LANES];
             let mut is_wanted = false;
+            let mut is_better = false;
             for lane in 0..LANES {
                 is_wanted |= lanes[lane] <= limits[lane];
+                is_better |= uppers[lane] < limits[lane];
             }
             if is_wanted {
-                for query in first..first + LANES {
-                    self.offer_to(query, class, lowers[query], uppers[query]);
-                }
+                self.pending[0].push(Pending { class, first_query: first, lowers: *lanes });
+            }
+            if is_better {
+                (first..).zip(uppers).for_each(|(query, &upper)| self.tighten(query, upper));
             }
         }
         for query in lowers.len() - rest.len()..lowers.len() {
@@ -85,13 +100,14 @@ impl Shortlist {
     pub fn offer_to(&mut self, query: usize, class: usize, lower: f64, upper: f64) {
         if lower <= self.limits[query] {
             self.candidates[query].push(Candidate { lower, class });
-            if upper < self.limits[query] {
-                self.tighten(query, upper);
-            }
+            self.tighten(query, upper);
         }
     }
 
     fn tighten(&mut self, query: usize, upper: f64) {
+        if upper >= self.limits[query] {
+            return;
+        }
         self.uppers[query].insert(upper, self.wanted);
         let cutoff = self.wanted.cutoff(self.uppers[query].last(self.wanted));
         self.limits[query] = cutoff * (1.0 + TIE_MARGIN);
@@ -107,11 +123,19 @@ impl Shortlist {
             let near = candidates.into_iter().filter(|candidate| candidate.lower <= limit);
             self.candidates[query].extend(near);
         }
+        self.pending.extend(other.pending);
         self
     }
 
     /// For each query, its candidates and a bound on the distance of the last wanted class.
-    pub fn into_queries(self) -> impl Iterator<Item = (Vec<Candidate>, f64)> {
+    pub fn into_queries(mut self) -> impl Iterator<Item = (Vec<Candidate>, f64)> {
+        for Pending { class, first_query, lowers } in self.pending.into_iter().flatten() {
+            for (query, lower) in (first_query..).zip(lowers) {
+                if lower <= self.limits[query] {
+                    self.candidates[query].push(Candidate { lower, class });
+                }
+            }
+        }
         let uppers = self.uppers.into_iter().map(move |uppers| uppers.last(self.wanted));
         self.candidates.into_iter().zip(uppers)
     }
