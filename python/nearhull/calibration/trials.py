@@ -141,39 +141,38 @@ def run_trials(
 ) -> Scores:
     """The scores of all trials' queries, each cut to `lengths`."""
     rng = np.random.default_rng(2)
-    n_cuts = int(
-        np.clip(
-            _ENOUGH_SETS // sum(len(t.asked) for t in trials if not t.is_thinned), 1, _MOST_CUTS
-        )
-    )
-    frame_numbers = np.arange(gallery.offsets[-1]) - gallery.offsets[:-1].repeat(
-        np.diff(gallery.offsets)
-    )
+    n_asked = sum(len(trial.asked) for trial in trials if not trial.is_thinned)
+    n_cuts = int(np.clip(_ENOUGH_SETS // n_asked, 1, _MOST_CUTS))
+    set_lengths = np.diff(gallery.offsets)
+    frame_numbers = np.arange(gallery.offsets[-1]) - gallery.offsets[:-1].repeat(set_lengths)
     parts = []
     codes = []
     for number, trial in enumerate(trials):
-        index, samples = hide(frame_numbers >= trial.lengths.repeat(np.diff(gallery.offsets)))
+        index, samples = hide(frame_numbers >= trial.lengths.repeat(set_lengths))
         frames = Ragged(samples if known.samples is None else known.samples, known.sets.offsets)
         asked, queries = _cut(frames, trial, lengths, n_cuts, index, rng)
         if len(asked):
             places = known.sets.codes[asked]
             sizes = gallery.class_sizes(trial.lengths)
             own, nearest, nearest_places = _novelties(index, queries, places, novelty, job)
-            # All queries of a thinned class share the luck of its few samples.
-            groups = (
-                -1 - (number * len(sizes) + places)
-                if trial.is_thinned
-                else known.sets.groups[asked]
+            groups = known.sets.groups[asked]
+            if trial.is_thinned:
+                # All queries of a thinned class share the luck of its few samples.
+                groups = -1 - (number * len(sizes) + places)
+            n_frames = list(map(len, queries)) if isinstance(queries, list) else [1] * len(asked)
+            part = Scores(
+                own=own,
+                own_sizes=sizes[places],
+                nearest=nearest,
+                nearest_sizes=sizes[nearest_places],
+                lengths=np.array(n_frames),
+                groups=groups,
+                weights=np.ones(len(asked)),
             )
-            query_lengths = np.array(
-                [len(query) if isinstance(queries, list) else 1 for query in queries]
-            )
-            parts.append(
-                (own, sizes[places], nearest, sizes[nearest_places], query_lengths, groups)
-            )
+            parts.append(part)
             codes.append(places)
         job.advance(1)
-    scores = Scores(*map(np.concatenate, zip(*parts, strict=True)), weights=np.empty(0))  # type: ignore[misc]
+    scores = Scores(*map(np.concatenate, zip(*parts, strict=True)))
     return scores._replace(weights=_weights(scores, np.concatenate(codes), gallery.class_sizes()))
 
 
