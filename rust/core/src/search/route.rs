@@ -20,6 +20,10 @@ const GRAM_BYTES: usize = 256 << 20;
 const FAR_FROM_ORIGIN: f64 = 10.0;
 /// With fewer features a bound costs as much as a solve, and with more its sums would overflow.
 const SCANNED_FEATURES: RangeInclusive<usize> = 16..=32_768;
+/// Among this few classes a scan leaves most to be opened, in several waves. If a class has more
+/// entries than the cache holds, reading it once a wave then costs more than the scan saves.
+const FEW_CLASSES: usize = 16;
+const CACHED_ENTRIES: usize = 1 << 20;
 /// A class's span is a tighter bound than its vertices while it has this many features a sample.
 const SPAN_FEATURES_A_SAMPLE: usize = 8;
 /// A ridge keeps the nearest point close to that of the span. Then the span is tighter up to this
@@ -116,7 +120,10 @@ pub(crate) struct Route {
 impl Route {
     pub fn choose(gallery: Gallery, wanted: Wanted, forced: Forced) -> Self {
         let can_prune = wanted.count < gallery.classes;
-        let is_scanned = gallery.has_bounds && forced.scanned.unwrap_or(can_prune);
+        let is_few_and_large =
+            gallery.classes <= FEW_CLASSES && gallery.largest * gallery.features > CACHED_ENTRIES;
+        let is_scanned =
+            gallery.has_bounds && forced.scanned.unwrap_or(can_prune && !is_few_and_large);
         let is_screened = forced.screened.unwrap_or(can_prune && !wanted.needs_distances)
             && SCREENED_FEATURES.contains(&gallery.features);
 

@@ -87,10 +87,9 @@ impl<'a> Segment<'a> {
             }
             run.advance(1);
         }
-        if is_searched
-            && kind != Kind::HullPair
-            && route::is_sketched(samples.features(), run.forced())
-        {
+        // A bound on the Euclidean distance is far below one in the L1 norm, and rules nothing out.
+        let is_bounded = !matches!(kind, Kind::HullPair | Kind::Region { metric: Metric::L1, .. });
+        if is_searched && is_bounded && route::is_sketched(samples.features(), run.forced()) {
             let classes: Vec<_> =
                 (0..segment.len()).map(|class| segment.samples_of(class)).collect();
             segment.sketch = Some(Sketch::new(kind, &classes, run)?);
