@@ -55,15 +55,14 @@ pub(super) fn search<T: Real>(
         let rest = Stopping { max_iter: stopping.max_iter - best.iterations, ..searching };
         let trial = alternate(sides, rest, goal, Purpose::Fit, run)?;
         best.iterations += trial.iterations;
+        // A smaller gain is not kept, since it would make the result depend on the float type.
         if trial.errors.latest() < goal {
+            kept = factors(sides)?;
             best.ending = trial.ending;
+            best.errors = trial.errors;
         } else {
             failures += 1;
             spare = 2 * spare + 1;
-        }
-        if trial.errors.latest() < best.errors.clearly_below(0.0) {
-            kept = factors(sides)?;
-            best.errors = trial.errors;
         }
     }
     if best.ending == Ending::Settled && stopping.tol < searching.tol {
