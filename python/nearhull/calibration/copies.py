@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..geometry.neighbours import nearest_samples
-from ..support.arrays import Doubles, Floats, Indices, rows_by_code, squared_lengths
+from ..support.arrays import Doubles, Floats, Indices, grouped, rows_by_code, squared_lengths
 from ..support.job import blocks
 from .folds import group_numbers
 
@@ -117,8 +117,7 @@ def _is_far_from_other_classes(points: Floats, codes: Indices, pairs: Copies) ->
     gaps = np.full(len(distances), np.inf)
     # Exact copies are copies whatever lies beside them.
     inexact = np.flatnonzero(distances > 0)
-    classes, slots = np.unique(codes[pairs.leaders[inexact]], return_inverse=True)
-    for code, members in zip(classes.tolist(), rows_by_code(slots), strict=False):
+    for code, members in grouped(codes[pairs.leaders[inexact]]):
         others = sample[codes[sample] != code]
         if len(others):
             which = inexact[members]

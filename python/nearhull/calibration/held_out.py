@@ -7,7 +7,7 @@ import numpy as np
 from ..gallery.block import Ranking
 from ..gallery.index import Index
 from ..models.base import Queries
-from ..support.arrays import Doubles, Floats, Indices, take
+from ..support.arrays import Doubles, Floats, Indices, grouped, take
 from ..support.job import Job
 from ..support.ragged import Ragged
 
@@ -32,9 +32,9 @@ def own_distances(
     is_own = nearest.places == places[:, None]
     distances: Doubles = np.where(is_own, nearest.distances, 0).sum(axis=1)
     missed = np.flatnonzero(~is_own.any(axis=1))
-    for place in np.unique(places[missed])[:, None]:
-        rows = missed[places[missed] == place]
-        distances[rows] = index.distances(take(queries, rows), place, job)[:, 0]
+    for place, slots in grouped(places[missed]):
+        rows = missed[slots]
+        distances[rows] = index.distances(take(queries, rows), np.array([place]), job)[:, 0]
     return distances
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _core
 from ..geometry.neighbours import nearest_samples
 from ..models.base import Candidates, Evidence, Measure, Queries, Wanted
-from ..support.arrays import Doubles, Floats, Indices, rows_by_code, squared_lengths
+from ..support.arrays import Doubles, Floats, Indices, grouped, squared_lengths
 from ..support.blas import serial_blas
 from ..support.job import Job
 from ..support.ragged import offsets_of
@@ -135,7 +135,7 @@ class QueryBlock:
         distances = ranking.distances.tolist()
         has_runner_up = ranking.places.shape[1] > 1
         explanations = {}
-        for place, rows in _grouped(ranking.places[:, 0]):
+        for place, rows in grouped(ranking.places[:, 0]):
             ids = self._store.ids_of(place)
             for row, evidence in zip(rows.tolist(), self._evidence(rows, place), strict=True):
                 explanations[row] = Explanation(
@@ -179,7 +179,7 @@ class QueryBlock:
         """For each pair of a query and a class, the distance to the class's nearest sample."""
         gaps = np.empty(len(rows))
         with serial_blas():
-            for place, pairs in _grouped(classes):
+            for place, pairs in grouped(classes):
                 samples = self._comparable(self._store.samples_of(place))
                 if isinstance(self.queries, list):
                     sets = (self._comparable(self.queries[row]) for row in rows[pairs])
@@ -196,9 +196,3 @@ class QueryBlock:
         limit = least * (1 + _RELATIVE_ERROR) + _QUERY_ROUNDING * length
         # A search is sure to have found the classes up to its margin, and no others.
         return float(min(limit, least * (1 + _core.TIE_MARGIN)))
-
-
-def _grouped(places: Indices) -> list[tuple[int, Indices]]:
-    """Each class among `places`, with the positions at which it stands there."""
-    classes, codes = np.unique(places, return_inverse=True)
-    return list(zip(classes.tolist(), rows_by_code(codes), strict=True))

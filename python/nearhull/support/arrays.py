@@ -224,6 +224,12 @@ def rows_by_code(codes: Indices) -> list[Indices]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
 
 
+def grouped(places: Indices) -> list[tuple[int, Indices]]:
+    """Each class among `places`, with the positions at which it stands there."""
+    classes, codes = np.unique(places, return_inverse=True)
+    return list(zip(classes.tolist(), rows_by_code(codes), strict=False))
+
+
 def as_count(value: object, name: str, also: str = "") -> int:
     """A parameter that has to be a positive integer, or else one of the forms that `also` lists."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
