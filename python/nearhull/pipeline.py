@@ -27,6 +27,7 @@ from .support.atomic import atomic_update
 from .support.labels import Label
 
 if TYPE_CHECKING:
+    from joblib import Memory
     from typing_extensions import Self
 
 # Whatever the first step takes: features, sets, images or text.
@@ -73,6 +74,16 @@ class Pipeline(pipeline.Pipeline):
     """
 
     steps: list[tuple[str, Any]]
+
+    def __init__(
+        self,
+        steps: list[tuple[str, Any]],
+        *,
+        transform_input: list[str] | None = None,
+        memory: str | Memory | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
 
     def fit(
         self,
