@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::MatRef;
 use smallvec::SmallVec;
 
+use crate::linalg::direct;
 use crate::linalg::matrix::{LANES, Matrix, lower_gram, multiply};
 use crate::linalg::simd::{add_scaled, dot, sum_of, vectorised};
 use crate::run::blocks;
@@ -20,8 +21,8 @@ const PRODUCT_BUDGET: usize = 1 << 24;
 const GRAM_TILE: usize = 384;
 /// Up to this many directions are multiplied by a few samples at a time.
 const FEW_DIRECTIONS: usize = 2;
-/// Up to this many directions convert a small class's samples anew for each product.
-const DIRECT_DIRECTIONS: usize = 4;
+/// Up to this many directions are multiplied by float32 samples as they lie.
+const DIRECT_DIRECTIONS: usize = 32;
 /// With fewer features than this, summing up the lanes of each product takes most of its time.
 const LEAST_DIRECT_FEATURES: usize = 32;
 
@@ -170,12 +171,11 @@ impl<'a> Embedded<'a> {
         if let Some(directions) = directions.try_as_row_major()
             && self.suits_direct_products(directions.nrows())
         {
+            let directions: SmallVec<[&[f64]; LANES]> =
+                (0..directions.nrows()).map(|slot| directions.row(slot).as_slice()).collect();
             for rows in blocks(self.count(), self.budget_rows()) {
                 run.check()?;
-                for slot in 0..directions.nrows() {
-                    let out = &mut out.row_mut(slot)[rows.clone()];
-                    self.samples.products(rows.clone(), directions.row(slot).as_slice(), out);
-                }
+                self.samples.products(rows, &directions, out);
             }
             return Ok(());
         }
@@ -190,18 +190,23 @@ impl<'a> Embedded<'a> {
 
     /// Whether to multiply float32 samples as they are read, which needs no converted panel.
     fn suits_direct_products(&self, directions: usize) -> bool {
-        let stays_in_cache = self.count() * self.dimension() <= PANEL_ENTRIES;
-        let most_directions = if stays_in_cache { DIRECT_DIRECTIONS } else { 1 };
         matches!(self.samples, Samples::F32(_))
             && self.is_as_given()
             && self.samples.has_contiguous_rows()
             && self.dimension() >= LEAST_DIRECT_FEATURES
-            && directions <= most_directions
+            && directions <= DIRECT_DIRECTIONS
     }
 
     /// The Gram matrix, a tile at a time.
     pub fn gram(&self, run: &Run) -> Result<Matrix> {
         let mut gram = Matrix::zeros(self.count(), self.count())?;
+        if self.count() <= DIRECT_DIRECTIONS && self.dimension() >= LEAST_DIRECT_FEATURES {
+            let all: Vec<usize> = (0..self.count()).collect();
+            let mut rows = Matrix::default();
+            self.gather(&all, &mut rows)?;
+            direct::gram(&rows, &mut gram);
+            return Ok(gram);
+        }
         let mut rest = gram.view_mut();
         let mut strips = Vec::new();
         for rows in blocks(self.count(), GRAM_TILE) {

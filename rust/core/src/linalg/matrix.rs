@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// The float64 lanes of the widest SIMD register, which is also a cache line.
 pub(crate) const LANES: usize = 8;
-const LINE_BYTES: usize = 64;
+pub(crate) const LINE_BYTES: usize = 64;
 const PAGE_BYTES: usize = 4096;
 
 /// `count` rounded up to whole SIMD registers.

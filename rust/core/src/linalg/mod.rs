@@ -1,5 +1,6 @@
 //! Matrices, SIMD kernels and views of samples.
 
+mod direct;
 pub(crate) mod embedded;
 pub(crate) mod matrix;
 pub(crate) mod samples;

@@ -6,8 +6,9 @@ use faer::MatRef;
 use ndarray::{ArrayBase, ArrayView1, ArrayView2, Axis, Ix2, ViewRepr};
 
 use crate::error::ensure;
+use crate::linalg::direct;
 use crate::linalg::matrix::{Matrix, Real};
-use crate::linalg::simd::{sum_of, vectorised, widening_dot};
+use crate::linalg::simd::{sum_of, vectorised};
 use crate::{Error, Result};
 
 /// Entries are at most this large, and an array's largest is zero or at least its inverse, so that
@@ -85,11 +86,13 @@ impl<'a> Samples<'a> {
         }
     }
 
-    /// Writes the inner product of `direction` with each of the samples `rows` to `out`.
-    pub(crate) fn products(&self, rows: Range<usize>, direction: &[f64], out: &mut [f64]) {
-        for (row, out) in rows.zip(out) {
-            *out = with_view!(self, view => row_product(view.row(row), direction));
-        }
+    /// Writes the product of each of `directions` with the samples `rows` to its row of `out`.
+    /// The samples' rows must be contiguous.
+    pub(crate) fn products(&self, rows: Range<usize>, directions: &[&[f64]], out: &mut Matrix) {
+        with_view!(self, view => {
+            let samples = as_mat(*view).try_as_row_major().expect("the rows are contiguous");
+            direct::products(|row| samples.row(row).as_slice(), rows, directions, out);
+        });
     }
 
     /// Makes `out` the samples `rows`, each times its `factor`, in float32.
@@ -155,14 +158,6 @@ fn load_row<T: Real>(sample: ArrayView1<T>, centre: &[f64], out: &mut [f64]) {
             || subtract(values.iter(), centre, out),
         ),
         None => subtract(sample.iter(), centre, out),
-    }
-}
-
-#[inline]
-fn row_product<T: Real>(sample: ArrayView1<T>, direction: &[f64]) -> f64 {
-    match sample.as_slice() {
-        Some(values) => widening_dot(values, direction),
-        None => sample.iter().zip(direction).map(|(&value, entry)| value.into() * entry).sum(),
     }
 }
 

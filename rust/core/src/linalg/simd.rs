@@ -234,37 +234,6 @@ pub(crate) fn scale_each(values: &mut [f64], common: f64, factors: &[f64]) {
     );
 }
 
-/// The inner product of `left`, of either float type, with `right`, in float64.
-#[pulp::with_simd(widening_dot = Arch::new())]
-#[inline(always)]
-pub(crate) fn widening_dot_with<S: Simd, T: Copy + Into<f64>>(
-    simd: S,
-    left: &[T],
-    right: &[f64],
-) -> f64 {
-    const WIDTH: usize = 32;
-    let (left_chunks, left_rest) = left.as_chunks::<WIDTH>();
-    let (right_chunks, right_rest) = right[..left.len()].as_chunks::<WIDTH>();
-    let mut sums = [simd.splat_f64s(0.0); 4];
-    let mut wide = [0.0; WIDTH];
-    for (left, right) in left_chunks.iter().zip(right_chunks) {
-        for lane in 0..WIDTH {
-            wide[lane] = left[lane].into();
-        }
-        for (register, (&left, &right)) in
-            lanes::<S>(&wide).iter().zip(lanes::<S>(right)).enumerate()
-        {
-            sums[register % 4] = simd.mul_add_e_f64s(left, right, sums[register % 4]);
-        }
-    }
-    let sum = simd.add_f64s(simd.add_f64s(sums[0], sums[1]), simd.add_f64s(sums[2], sums[3]));
-    let mut total = simd.reduce_sum_f64s(sum);
-    for (&left, right) in left_rest.iter().zip(right_rest) {
-        total += left.into() * right;
-    }
-    total
-}
-
 /// The sum of `term` over `values`, in an order that vectorises.
 #[inline(always)]
 pub(crate) fn sum_of<T: Copy>(values: &[T], term: impl Fn(T) -> f64) -> f64 {

@@ -109,7 +109,9 @@ impl ConeStore {
         let uppers = vec![1.0; queries.len()];
         for (place, lowers) in bounds.iter().flat_map(|task| task.chunks(queries.len())).enumerate()
         {
-            shortlist.offer(place, lowers, &uppers);
+            for (query, (&lower, &upper)) in lowers.iter().zip(&uppers).enumerate() {
+                shortlist.offer_to(query, place, lower, upper);
+            }
         }
         Ok(shortlist)
     }

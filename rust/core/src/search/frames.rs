@@ -13,7 +13,7 @@ pub(super) struct Tracks<'a> {
 /// A model of single vectors, as a model of sets.
 pub(super) struct FrameMean<Model>(pub Model);
 
-pub(super) fn root_mean_square(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+fn root_mean_square(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
     (values.map(|value| value * value).sum::<f64>() / count).sqrt()
 }

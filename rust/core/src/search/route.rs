@@ -29,12 +29,14 @@ const SPAN_FEATURES_A_SAMPLE: usize = 8;
 /// A ridge keeps the nearest point close to that of the span. Then the span is tighter up to this
 /// many samples, past which its basis takes too long to find.
 const LARGEST_RIDGED_SPAN: usize = 256;
+/// The 8-bit matrix product takes as long for one query as for 32, and pays from this many.
+const BATCHED_QUERIES: usize = 8;
 /// Outside these, converting to float32 costs more than it saves, or loses too many digits.
 const SCREENED_FEATURES: RangeInclusive<usize> = 64..=16_384;
 /// So it is for a class that fewer queries than this have opened.
-const SCREENED_QUERIES: usize = 16;
+const SCREENED_QUERIES: usize = 48;
 /// The most queries in a block, and the bytes that the searches of a wave should stay under.
-const BLOCK_QUERIES: usize = 256;
+const BLOCK_QUERIES: usize = 1024;
 const WAVE_BYTES: usize = 64 << 20;
 /// About the bytes of a search, beside its inner products with the samples.
 const SEARCH_BYTES: usize = 768;
@@ -91,6 +93,12 @@ pub(crate) fn is_sketched(features: usize, forced: Forced) -> bool {
 pub(crate) fn is_spanned(samples: usize, features: usize, has_ridge: bool, forced: Forced) -> bool {
     let is_small = samples * SPAN_FEATURES_A_SAMPLE <= features;
     forced.spanned.unwrap_or(is_small || has_ridge && samples <= LARGEST_RIDGED_SPAN.min(features))
+}
+
+/// Whether the scan multiplies this many queries at once.
+pub(crate) fn is_batched(queries: usize) -> bool {
+    // The matrix product asks rayon for threads, which outside a pool would start the global one.
+    queries >= BATCHED_QUERIES && rayon::current_thread_index().is_some()
 }
 
 /// Whether a class that may be screened for this many queries is.

@@ -1,15 +1,45 @@
 //! The classes that may be among each query's nearest, by bounds that need no solver.
 
+use std::num::NonZero;
+
 use super::driver::{TIE_MARGIN, Wanted};
+use crate::linalg::simd::vectorised;
 
 /// The bounds of this many queries are tested at once, since most classes interest none of them.
-const LANES: usize = 8;
+const LANES: usize = 16;
 
 /// A class and a lower bound on its distance.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Candidate {
     pub lower: f64,
     pub class: usize,
+}
+
+/// One class's bounds for some neighbouring queries, as multiples of `unit`.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds<'a> {
+    pub first_query: usize,
+    pub unit: f64,
+    pub lowers: &'a [f32],
+    pub uppers: &'a [f32],
+}
+
+/// One of those, in the unit of the data.
+pub(crate) struct Bound {
+    pub query: usize,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Bounds<'_> {
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = Bound> {
+        (0..self.lowers.len()).map(|lane| Bound {
+            query: self.first_query + lane,
+            lower: self.unit * f64::from(self.lowers[lane]),
+            upper: self.unit * f64::from(self.uppers[lane]),
+        })
+    }
 }
 
 /// The smallest few of the upper bounds that a query has been given, each for another class.
@@ -39,7 +69,28 @@ impl BestUppers {
 struct Pending {
     class: usize,
     first_query: usize,
-    lowers: [f64; LANES],
+    unit: f64,
+    lowers: [f32; LANES],
+}
+
+/// Some of `LANES` lanes, as bits.
+struct LaneSet(u32);
+
+impl LaneSet {
+    fn is_empty(&self) -> bool {
+        self.0 == 0
+    }
+}
+
+impl Iterator for LaneSet {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = NonZero::new(self.0)?.trailing_zeros();
+        self.0 &= self.0 - 1;
+        Some(lowest as usize)
+    }
 }
 
 pub(crate) struct Shortlist {
@@ -70,30 +121,35 @@ impl Shortlist {
         Self { candidates: vec![all; queries], ..Self::new(queries, wanted) }
     }
 
-    /// Takes in one class's bounds for every query.
+    /// Takes in one class's bounds for some queries.
     #[inline(always)]
-    pub fn offer(&mut self, class: usize, lowers: &[f64], uppers: &[f64]) {
-        let (whole, rest) = lowers.as_chunks::<LANES>();
-        for (chunk, lanes) in whole.iter().enumerate() {
-            let first = chunk * LANES;
-            let limits = &self.limits[first..first + LANES];
-            let uppers = &uppers[first..first + LANES];
-            let mut is_wanted = false;
-            let mut is_better = false;
-            for lane in 0..LANES {
-                is_wanted |= lanes[lane] <= limits[lane];
-                is_better |= uppers[lane] < limits[lane];
-            }
-            if is_wanted {
-                self.pending[0].push(Pending { class, first_query: first, lowers: *lanes });
-            }
-            if is_better {
-                (first..).zip(uppers).for_each(|(query, &upper)| self.tighten(query, upper));
+    pub fn offer(&mut self, class: usize, bounds: Bounds) {
+        let unit = bounds.unit;
+        let (lowers, rest) = bounds.lowers.as_chunks::<LANES>();
+        let uppers = bounds.uppers.as_chunks::<LANES>().0;
+        for (chunk, (lowers, uppers)) in lowers.iter().zip(uppers).enumerate() {
+            let first_query = bounds.first_query + chunk * LANES;
+            if !self.passing(first_query, unit, lowers).is_empty() {
+                self.pending[0].push(Pending { class, first_query, unit, lowers: *lowers });
+                for lane in self.passing(first_query, unit, uppers) {
+                    self.tighten(first_query + lane, unit * f64::from(uppers[lane]));
+                }
             }
         }
-        for query in lowers.len() - rest.len()..lowers.len() {
-            self.offer_to(query, class, lowers[query], uppers[query]);
+        for bound in bounds.iter().skip(bounds.lowers.len() - rest.len()) {
+            self.offer_to(bound.query, class, bound.lower, bound.upper);
         }
+    }
+
+    /// The neighbouring queries whose bounds are within their limits.
+    #[inline(always)]
+    fn passing(&self, first_query: usize, unit: f64, bounds: &[f32; LANES]) -> LaneSet {
+        let limits = &self.limits[first_query..first_query + LANES];
+        let mut bits = 0;
+        for lane in 0..LANES {
+            bits |= u32::from(unit * f64::from(bounds[lane]) <= limits[lane]) << lane;
+        }
+        LaneSet(bits)
     }
 
     #[inline(always)]
@@ -104,10 +160,14 @@ impl Shortlist {
         }
     }
 
+    #[inline(always)]
     fn tighten(&mut self, query: usize, upper: f64) {
-        if upper >= self.limits[query] {
-            return;
+        if upper < self.limits[query] {
+            self.insert_upper(query, upper);
         }
+    }
+
+    fn insert_upper(&mut self, query: usize, upper: f64) {
         self.uppers[query].insert(upper, self.wanted);
         let cutoff = self.wanted.cutoff(self.uppers[query].last(self.wanted));
         self.limits[query] = cutoff * (1.0 + TIE_MARGIN);
@@ -127,14 +187,26 @@ impl Shortlist {
         self
     }
 
+    #[inline(always)]
+    fn admit(&mut self, pending: &Pending) {
+        for lane in self.passing(pending.first_query, pending.unit, &pending.lowers) {
+            let lower = pending.unit * f64::from(pending.lowers[lane]);
+            let candidate = Candidate { lower, class: pending.class };
+            self.candidates[pending.first_query + lane].push(candidate);
+        }
+    }
+
     /// For each query, its candidates and a bound on the distance of the last wanted class.
     pub fn into_queries(mut self) -> impl Iterator<Item = (Vec<Candidate>, f64)> {
-        for Pending { class, first_query, lowers } in self.pending.into_iter().flatten() {
-            for (query, lower) in (first_query..).zip(lowers) {
-                if lower <= self.limits[query] {
-                    self.candidates[query].push(Candidate { lower, class });
-                }
-            }
+        for list in std::mem::take(&mut self.pending) {
+            vectorised(
+                #[inline(always)]
+                || {
+                    for pending in &list {
+                        self.admit(pending);
+                    }
+                },
+            );
         }
         let uppers = self.uppers.into_iter().map(move |uppers| uppers.last(self.wanted));
         self.candidates.into_iter().zip(uppers)

@@ -3,17 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{Array2, ArrayViewMut2, Axis, aview1};
+use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::block::{Block, with_block};
 use super::driver::{Driver, Neighbours, Projections, Wanted};
 use super::frames::{FrameMean, Tracks};
 use super::model::ClassModel;
 use super::route::{Gallery, Route};
-use super::scan::Scan;
+use super::scan::{Products, Scan};
 use super::segment::{Kind, Segment};
 use super::sets::hull_pair_bounds;
-use super::shortlist::Shortlist;
+use super::shortlist::{Bounds, Shortlist};
 use crate::error::ensure;
 use crate::linalg::matrix::zeros;
 use crate::models::hull_pair::HullOfClass;
@@ -233,11 +233,13 @@ impl<'a> Store<'a> {
         let outputs = out.axis_chunks_iter_mut(Axis(0), block_size(vectors.count(), limit));
         run.map(blocks(vectors.count(), limit).zip(outputs), |(rows, mut out)| {
             with_block("X", vectors, rows, |block| {
-                let scan = Scan::new(block, None, stopping)?;
-                let mut scratch = scan.scratch();
+                let scan = Scan::one_by_one(block, stopping)?;
+                let mut products = Products::default();
                 for (&(sketch, slot), mut column) in sketches.iter().zip(out.columns_mut()) {
-                    let write = |_, lowers: &[f64], _: &[f64]| column.assign(&aview1(lowers));
-                    scan.for_each_class(sketch, slot..slot + 1, &mut scratch, write)?;
+                    let write = |_, bounds: Bounds| {
+                        bounds.iter().for_each(|bound| column[bound.query] = bound.lower);
+                    };
+                    scan.for_each_class(sketch, slot..slot + 1, &mut products, write)?;
                 }
                 Ok(())
             })
@@ -369,19 +371,25 @@ impl<'a> Store<'a> {
         stopping: Stopping,
         run: &Run,
     ) -> Result<Shortlist> {
-        let scan = Scan::new(block, tracks, stopping)?;
+        let scan = Scan::new(block, stopping)?;
+        let n_queries = tracks.map_or(block.queries.count(), |offsets| offsets.len() - 1);
         let segments_a_task = (SCANNED_ROWS * self.segments.len()).div_ceil(self.rows);
         let parts = run.map(blocks(self.segments.len(), segments_a_task), |indices| {
-            let mut shortlist = Shortlist::new(scan.n_queries(), wanted);
-            let mut scratch = scan.scratch();
+            let mut shortlist = Shortlist::new(n_queries, wanted);
+            let mut products = Products::default();
             for index in indices {
                 run.check()?;
-                if let Some(sketch) = &self.segments[index].sketch {
-                    scan.bound(sketch, self.starts[index], &mut scratch, &mut shortlist)?;
+                let Some(sketch) = &self.segments[index].sketch else { continue };
+                let first = self.starts[index];
+                match tracks {
+                    Some(offsets) => {
+                        scan.offer_to_tracks(offsets, sketch, first, &mut products, &mut shortlist)?
+                    }
+                    None => scan.offer(sketch, first, &mut products, &mut shortlist)?,
                 }
             }
             Ok(shortlist)
         })?;
-        Ok(parts.into_iter().fold(Shortlist::new(scan.n_queries(), wanted), Shortlist::merge))
+        Ok(parts.into_iter().fold(Shortlist::new(n_queries, wanted), Shortlist::merge))
     }
 }

@@ -1,6 +1,7 @@
 //! The driver on classes whose distances are a table, with bounds that close in stage by stage.
 
 use super::*;
+use crate::search::shortlist::Bounds;
 
 /// Each query's distance from one class.
 struct Column<'a>(&'a [f64]);
@@ -51,8 +52,11 @@ fn search(table: &[Vec<f64>], gap: f64, wanted: Wanted, run: &Run) -> Neighbours
     let n_queries = table[0].len();
     let mut halves = [(); 2].map(|()| Shortlist::new(n_queries, wanted));
     for (class, distances) in table.iter().enumerate() {
-        let scaled = |factor: f64| distances.iter().map(|d| d * factor).collect::<Vec<_>>();
-        halves[class % 2].offer(class, &scaled(1.0 - gap), &scaled(1.0 + gap));
+        let scaled = |factor: f64| distances.iter().map(move |d| (d * factor) as f32);
+        let lowers: Vec<f32> = scaled(1.0 - gap).map(f32::next_down).collect();
+        let uppers: Vec<f32> = scaled(1.0 + gap).map(f32::next_up).collect();
+        let bounds = Bounds { first_query: 0, unit: 1.0, lowers: &lowers, uppers: &uppers };
+        halves[class % 2].offer(class, bounds);
     }
     let [even, odd] = halves;
     let class = |class: usize| Column(&table[class]);

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use rten_gemm::PackedAMatrix;
 
+use super::rounding::{ZERO_POINT, round_to_steps};
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{add_scaled, dot, norm, normalise, sum_of, vectorised};
@@ -13,8 +14,6 @@ use crate::search::route;
 use crate::search::segment::Kind;
 use crate::{Result, Run, Samples};
 
-/// Levels run from −127 to 127, and are stored with this added.
-pub(super) const ZERO_POINT: i32 = 128;
 const MOST_LEVEL: f64 = 127.0;
 /// A cone is bounded by its vertices only if every generator has this cosine with its axis.
 const LEAST_COSINE: f64 = 0.02;
@@ -32,34 +31,47 @@ pub(super) enum Outline {
     Unknown,
 }
 
+/// Lengths are in the unit of the sketch's `extent`.
 #[derive(Debug)]
-pub(super) struct ClassSketch {
+pub(super) struct ClassSketch<Number = f32> {
     /// The first is the anchor less the segment's centre.
     pub rows: Range<usize>,
     pub outline: Outline,
-    /// The squared length of the rounded anchor, and its distance from the true one.
-    pub anchor_square: f64,
-    pub anchor_error: f64,
+    /// The squared length of the rounded anchor: a hull's from the centre, a cone's from its apex.
+    pub anchor_square: Number,
+    /// Its distance from the true one.
+    pub anchor_error: Number,
     /// The most by which rounding moves a vertex, or the image of a unit vector on the basis.
-    pub row_error: f64,
+    pub row_error: Number,
+    /// No vertex, and no sample of a hull, is farther than this from the anchor.
+    pub radius: Number,
     /// No point that a solver starts from is longer than this.
-    pub size: f64,
+    pub size: Number,
     /// What the class adds to every squared distance.
-    pub charge: f64,
+    pub charge: Number,
     /// How much farther than its anchor the class may be: infinite if the anchor is not in it.
-    pub overshoot: f64,
+    pub overshoot: Number,
 }
+
+/// A class in the unit of the data, before the extent of its sketch is known.
+type Draft = ClassSketch<f64>;
 
 /// Row 0 is a centre near the anchors, which leaves more of their digits to tell them apart.
 pub(in crate::search) struct Sketch {
     pub(super) is_cone: bool,
     pub(super) features: usize,
+    /// No hull reaches farther from the centre, or has a larger charge. For cones it is 1.
+    pub(super) extent: f64,
+    pub(super) centre_square: f64,
+    /// The most rows of a class's basis.
+    pub(super) largest_basis: usize,
     levels: Vec<u8>,
-    /// The same in the order that a matrix product reads. The first batch of queries makes them.
-    pub(super) packed_tiles: OnceLock<Vec<PackedAMatrix<u8>>>,
-    /// For each row, the size of one level.
+    /// The same in the order that a matrix product reads. The first batch of queries makes it.
+    pub(super) packed: OnceLock<PackedAMatrix<u8>>,
+    /// For each row, the size of one level. Anchors and vertices are divided by the extent.
     pub(super) steps: Vec<f64>,
-    /// For each row but the centre and the anchors, its product with its class's rounded anchor.
+    /// For each row, its product with its class's rounded anchor. For the row of a hull's anchor,
+    /// it is the product with the centre.
     pub(super) anchor_products: Vec<f64>,
     pub(super) classes: Vec<ClassSketch>,
 }
@@ -71,8 +83,11 @@ impl Sketch {
         let mut sketch = Self {
             is_cone: kind == Kind::Cone,
             features,
+            extent: 1.0,
+            centre_square: 0.0,
+            largest_basis: 0,
             levels: Vec::new(),
-            packed_tiles: OnceLock::new(),
+            packed: OnceLock::new(),
             steps: Vec::with_capacity(rows),
             anchor_products: Vec::with_capacity(rows),
             classes: Vec::with_capacity(classes.len()),
@@ -89,12 +104,51 @@ impl Sketch {
                 .zip(anchor)
                 .for_each(|(sum, entry)| *sum += entry / classes.len() as f64);
         }
-        sketch.push(&mut centre, &[]);
-        for (&class, anchor) in classes.iter().zip(&anchors) {
-            sketch.push_class(kind, class, anchor, &centre, run)?;
-        }
-        sketch.levels.shrink_to_fit();
+        sketch.push(&mut centre, &[], &mut vec![0.0; features]);
+        sketch.centre_square = dot(&centre, &centre);
+        let pairs = classes.iter().zip(&anchors);
+        let drafts = pairs
+            .map(|(&class, anchor)| sketch.push_class(kind, class, anchor, &centre, run))
+            .collect::<Result<Vec<_>>>()?;
+        sketch.finish(drafts);
         Ok(sketch)
+    }
+
+    /// Puts the classes in a unit in which float32 holds their squares.
+    fn finish(&mut self, drafts: Vec<Draft>) {
+        let reach = |class: &Draft| class.anchor_square.sqrt() + class.radius + class.charge.sqrt();
+        let extent = drafts.iter().map(reach).fold(0.0, f64::max);
+        if !self.is_cone && extent > 0.0 {
+            self.extent = extent;
+        }
+        let scale = 1.0 / self.extent;
+        let length = |length: f64| (length * scale) as f32;
+        let square = |square: f64| (square * scale * scale) as f32;
+        for class in drafts {
+            let is_span = class.outline == Outline::Span;
+            let mut scaled_rows = class.rows.clone();
+            if is_span {
+                // A basis has no unit.
+                scaled_rows.end = class.rows.start + 1;
+                self.largest_basis = self.largest_basis.max(class.rows.len() - 1);
+            }
+            for row in scaled_rows {
+                self.steps[row] *= scale;
+                self.anchor_products[row] *= scale;
+            }
+            self.classes.push(ClassSketch {
+                rows: class.rows,
+                outline: class.outline,
+                anchor_square: square(class.anchor_square),
+                anchor_error: length(class.anchor_error),
+                row_error: if is_span { class.row_error as f32 } else { length(class.row_error) },
+                radius: length(class.radius),
+                size: length(class.size),
+                charge: square(class.charge),
+                overshoot: length(class.overshoot),
+            });
+        }
+        self.levels.shrink_to_fit();
     }
 
     pub(super) fn rows(&self) -> usize {
@@ -120,15 +174,22 @@ impl Sketch {
         Ok(sum.row(0).to_vec())
     }
 
-    /// Rounds `vector` in place and appends it. Returns the length of its rounding error.
-    fn push(&mut self, vector: &mut [f64], anchor: &[f64]) -> f64 {
-        let exact = vector.to_vec();
+    /// Rounds `vector` in place and appends it. Writes what that has taken off it to `error`.
+    fn push(&mut self, vector: &mut [f64], anchor: &[f64], error: &mut [f64]) {
+        error.copy_from_slice(vector);
         let start = self.levels.len();
         self.levels.resize(start + self.features, 0);
         let stored = |level: i32| (level + ZERO_POINT) as u8;
         self.steps.push(round_to_steps(vector, MOST_LEVEL, &mut self.levels[start..], stored));
         self.anchor_products.push(dot(vector, anchor));
-        distance(&exact, vector)
+        vectorised(
+            #[inline(always)]
+            || {
+                for (error, rounded) in error.iter_mut().zip(&*vector) {
+                    *error -= rounded;
+                }
+            },
+        );
     }
 
     fn push_class(
@@ -138,21 +199,24 @@ impl Sketch {
         anchor: &[f64],
         centre: &[f64],
         run: &Run,
-    ) -> Result<()> {
+    ) -> Result<Draft> {
         let first = self.rows();
         let mut rounded: Vec<f64> =
             anchor.iter().zip(centre).map(|(entry, centre)| entry - centre).collect();
-        let anchor_error = self.push(&mut rounded, &[]);
+        let mut error = vec![0.0; self.features];
+        self.push(&mut rounded, if self.is_cone { &[] } else { centre }, &mut error);
+        let square_from_centre = dot(&rounded, &rounded);
         rounded.iter_mut().zip(centre).for_each(|(entry, centre)| *entry += centre);
 
         let penalty = kind.penalty(class.count());
         let outline = self.outline(class, anchor, penalty.ridge > 0.0, run)?;
-        let mut sketch = ClassSketch {
+        let mut sketch = Draft {
             rows: first..first,
             outline,
-            anchor_square: dot(&rounded, &rounded),
-            anchor_error,
+            anchor_square: if self.is_cone { dot(&rounded, &rounded) } else { square_from_centre },
+            anchor_error: norm(&error),
             row_error: 0.0,
+            radius: 0.0,
             size: norm(anchor),
             charge: penalty.charge,
             overshoot: 0.0,
@@ -168,9 +232,11 @@ impl Sketch {
         if outline == Outline::Unknown || matches!(kind, Kind::Region { .. }) {
             sketch.overshoot = f64::INFINITY;
         }
+        if !self.is_cone {
+            sketch.size += sketch.radius;
+        }
         sketch.rows.end = self.rows();
-        self.classes.push(sketch);
-        Ok(())
+        Ok(sketch)
     }
 
     fn outline(
@@ -202,11 +268,11 @@ impl Sketch {
         class: Samples,
         anchor: &[f64],
         rounded_anchor: &[f64],
-        sketch: &mut ClassSketch,
+        sketch: &mut Draft,
         run: &Run,
     ) -> Result<()> {
         let mut vertex = vec![0.0; self.features];
-        let mut radius = 0.0_f64;
+        let mut error = vec![0.0; self.features];
         for row in 0..class.count() {
             run.check()?;
             if self.is_cone {
@@ -221,11 +287,11 @@ impl Sketch {
                     .for_each(|(entry, axis)| *entry = *entry / height - axis);
             } else {
                 class.load(row, rounded_anchor, &mut vertex);
-                radius = radius.max(norm(&vertex));
             }
-            sketch.row_error = sketch.row_error.max(self.push(&mut vertex, rounded_anchor));
+            sketch.radius = sketch.radius.max(norm(&vertex));
+            self.push(&mut vertex, rounded_anchor, &mut error);
+            sketch.row_error = sketch.row_error.max(norm(&error));
         }
-        sketch.size += radius;
         Ok(())
     }
 
@@ -236,7 +302,7 @@ impl Sketch {
         anchor: &[f64],
         rounded_anchor: &[f64],
         ridge: f64,
-        sketch: &mut ClassSketch,
+        sketch: &mut Draft,
         run: &Run,
     ) -> Result<()> {
         let (count, features) = (class.count(), self.features);
@@ -261,71 +327,26 @@ impl Sketch {
             }
         }
         let span = SpannedCone::new(Samples::F64(directions.array_view()), run)?;
-        let mut errors = Matrix::zeros(count + 1, features)?;
-        let axes = span.basis().skip(usize::from(self.is_cone));
-        for (axis, error) in axes.zip(errors.padded_rows_mut()) {
-            let error = &mut error[..features];
-            error.copy_from_slice(&axis[..features]);
-            self.push(error, rounded_anchor);
-            error.iter_mut().zip(axis).for_each(|(rounded, exact)| *rounded -= exact);
+        let axes: Vec<&[f64]> = span.basis().skip(usize::from(self.is_cone)).collect();
+        let mut errors = Matrix::zeros(axes.len().max(1), features)?;
+        let mut rounded = vec![0.0; features];
+        for (row, axis) in axes.iter().enumerate() {
+            rounded.copy_from_slice(&axis[..features]);
+            self.push(&mut rounded, rounded_anchor, errors.row_mut(row));
         }
-        sketch.row_error = largest_gain(&errors)?;
+        sketch.row_error = largest_gain(&errors, run)?;
         if self.is_cone {
             sketch.row_error += CONE_BASIS_ERROR;
         } else {
-            sketch.size += 2.0 * radius;
+            sketch.radius = 2.0 * radius;
         }
         Ok(())
     }
 }
 
-/// Rounds `vector` in place to whole steps, of which its largest entry has `most`. Writes the
-/// `stored` form of each number of steps to `levels`, and returns the step.
-pub(super) fn round_to_steps<Level>(
-    vector: &mut [f64],
-    most: f64,
-    levels: &mut [Level],
-    stored: impl Fn(i32) -> Level,
-) -> f64 {
-    /// Adding this leaves a number's nearest integer in the low bits of the sum.
-    const ROUNDER: f64 = 1.5 * (1_u64 << 52) as f64;
-    vectorised(
-        #[inline(always)]
-        || {
-            // Compared as integers, magnitudes keep their order.
-            let mut peak = 0;
-            for entry in vector.iter() {
-                peak = entry.abs().to_bits().max(peak);
-            }
-            let step = (f64::from_bits(peak) / most).max(f64::MIN_POSITIVE);
-            let inverse = 1.0 / step;
-            for (entry, level) in vector.iter_mut().zip(levels) {
-                let shifted = *entry * inverse + ROUNDER;
-                *level = stored(shifted.to_bits() as i32);
-                *entry = (shifted - ROUNDER) * step;
-            }
-            step
-        },
-    )
-}
-
 /// A bound on `|M v|` for unit vectors `v`. No eigenvalue of `M Mᵀ` is above its largest row sum.
-fn largest_gain(matrix: &Matrix) -> Result<f64> {
-    let mut gram = Matrix::default();
-    gram.set_gram(matrix.view())?;
+fn largest_gain(matrix: &Matrix, run: &Run) -> Result<f64> {
+    let gram = Embedded::new(Samples::F64(matrix.array_view()), &[]).gram(run)?;
     let row_sums = (0..gram.rows()).map(|row| sum_of(gram.row(row), f64::abs));
     Ok(row_sums.fold(0.0, f64::max).sqrt())
-}
-
-fn distance(left: &[f64], right: &[f64]) -> f64 {
-    let mut difference = left.to_vec();
-    vectorised(
-        #[inline(always)]
-        || {
-            for (entry, other) in difference.iter_mut().zip(right) {
-                *entry -= other;
-            }
-        },
-    );
-    norm(&difference)
 }

@@ -40,16 +40,12 @@ fn bounds(
     let sketch = segment.sketch.as_ref().unwrap();
     let mut found = Vec::new();
     with_block("X", queries, 0..queries.count(), |block| {
-        let scan = Scan::new(block, None, Stopping::EXACT)?;
-        scan.for_each_class(
-            sketch,
-            0..segment.len(),
-            &mut scan.scratch(),
-            |class, lowers, uppers| {
-                let triples = lowers.iter().zip(distances.column(class)).zip(uppers);
-                found.extend(triples.map(|((&lower, &distance), &upper)| [lower, distance, upper]));
-            },
-        )
+        let scan = Scan::new(block, Stopping::EXACT)?;
+        scan.for_each_class(sketch, 0..segment.len(), &mut Products::default(), |class, bounds| {
+            for bound in bounds.iter() {
+                found.push([bound.lower, distances[[bound.query, class]], bound.upper]);
+            }
+        })
     })
     .unwrap();
     found
@@ -104,6 +100,27 @@ fn bounds_hold_on_near_duplicates_large_offsets_and_heavy_tails() {
 }
 
 #[test]
+fn bounds_hold_where_float32_would_overflow_or_underflow() {
+    alone_and_batched(|| {
+        let mut rng = Rng::with_seed(2);
+        let scales = [1e-90, 1e-22, 1e-18, 1.0, 1e18, 1e22, 1e90];
+        for gallery_scale in scales {
+            let mut gallery = (uniform(6 * SIZE, &mut rng) + 0.5) * gallery_scale;
+            gallery.slice_mut(s![..SIZE, ..]).mapv_inplace(|entry| 1e-9 * entry);
+            for query_scale in scales {
+                let mut queries = (uniform(9, &mut rng) + 0.5) * query_scale;
+                queries.row_mut(0).assign(&gallery.row(0));
+                for kind in KINDS {
+                    for spanned in [true, false] {
+                        assert_hold(&bounds(kind, spanned, &gallery, &queries));
+                    }
+                }
+            }
+        }
+    });
+}
+
+#[test]
 fn bounds_are_tight_enough_to_tell_classes_apart() {
     let mut rng = Rng::with_seed(1);
     let gallery = uniform(10 * SIZE, &mut rng) + 0.2;
@@ -145,16 +162,17 @@ fn the_margin_is_used_up_by_queries_along_the_rounding_error() {
     let query = stacked(&[&point + 30.0 * &error]);
     assert_hold_narrowly(&bounds(kind, true, &gallery, &query), length);
 
-    // A class about the origin, whose outermost vertex rounding moves away from the query.
+    // A class about the origin, whose outermost edge rounding moves away from the query.
     let vertex = rounding_down(0.0);
-    let gallery = stacked(&[vertex.clone(), -&vertex, vertex.clone(), -&vertex]);
-    let query = stacked(&[3e4 * &error]);
+    let mirrored = 2.0 * &error - &vertex;
+    let gallery = stacked(&[vertex.clone(), -&vertex, mirrored.clone(), -&mirrored]);
+    let query = stacked(&[100.0 * &error]);
     assert_hold_narrowly(&bounds(kind, false, &gallery, &query), length);
 
     // A class at the origin, from which rounding moves the queries of a batch away.
     let mut query = Array1::from_elem(FEATURES, 126.501);
     query[0] = 127.0;
-    let queries = stacked(&[query.clone(), -&query, query.clone(), -&query]);
+    let queries = stacked(&[vec![query.clone(); 4], vec![-&query; 4]].concat());
     let gallery = Array2::zeros((SIZE, FEATURES));
     alone_and_batched(|| assert_hold_narrowly(&bounds(kind, false, &gallery, &queries), length));
 }
