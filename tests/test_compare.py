@@ -49,11 +49,13 @@ def test_scores_are_those_of_scikit_learn(cv, scoring):
 @pytest.mark.parametrize("cv", [None, 3, LeaveOneGroupOut()], ids=str)
 @pytest.mark.parametrize("spans_classes", [False, True])
 def test_groups_stay_in_one_fold(cv, spans_classes, rng):
-    # The labels are noise, which only a copy of the same row in the training fold gives away.
-    X, y = rng.random((48, 6)).repeat(2, axis=0), np.arange(96) // 2 % 2
+    # The labels are noise, which only a row's mate in the training fold gives away. Mates are too
+    # far apart to count as copies.
+    X = rng.normal(size=(48, 60)).repeat(2, axis=0) + 0.7 * rng.normal(size=(96, 60))
+    y = np.arange(96) // 2 % 2
     groups = np.arange(96) // 2 % (5 if spans_classes else 6)
     assert accuracies(X, y, groups, cv)["NearestConvexHull()"] < 0.75
-    assert accuracies(X, y)["NearestConvexHull()"] == 1
+    assert accuracies(X, y)["NearestConvexHull()"] > 0.9
 
 
 def test_a_small_class_counts_as_much_as_a_large_one(rng):
@@ -72,6 +74,11 @@ def test_methods_that_are_too_slow_or_cannot_be_scored_are_named(monkeypatch):
     table = compare(X, y, progress=False)
     assert {row.method for row in table} == {"HullClassifier()", *baselines()}
     assert "Left out: NearestConvexHull() would take about" in repr(table)
+
+
+def test_log_loss_allows_for_classes_that_a_fold_lacks():
+    X, y, _, _ = vectors(each=3)
+    assert -2 < accuracies(X, y, scoring="neg_log_loss")["HullClassifier()"] < 0
 
 
 def test_a_class_of_one_sample_only_trains():
@@ -101,3 +108,11 @@ def test_the_class_mean_of_rows_and_of_sets():
     peer, means = NearestCentroid().fit(rows, labels), [frames.mean(axis=0) for frames in queries]
     np.testing.assert_array_equal(ClassMean().fit(rows, labels).predict(rows), peer.predict(rows))
     np.testing.assert_array_equal(ClassMean().fit(X, y).predict(queries), peer.predict(means))
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_copies_do_not_vouch_for_each_other(cv):
+    noise = np.random.default_rng(0).normal(size=(30, 16))
+    labels = np.arange(30) % 3
+    scores = compare(noise.repeat(2, axis=0), labels.repeat(2), cv=cv, progress=False)
+    assert scores[0].accuracy < 0.7

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold, check_cv
 from tqdm.auto import tqdm
 
+from ..calibration.copies import copy_radius, find_copies, merged_groups
 from ..calibration.folds import FOLDS, dealt_folds
 from ..estimators.hull_classifier import HullClassifier
 from ..estimators.inputs import Data
@@ -83,7 +84,8 @@ def compare(
     y : array-like of shape (n_samples,) or (n_sets,)
         The labels.
     groups : array-like of shape (n_samples,) or (n_sets,), default=None
-        Rows or sets with the same id, such as the frames of a track, stay in one fold.
+        Rows or sets with the same id, such as the frames of a track, stay in one fold. So do near
+        copies, unless `cv` is a splitter or a group spans classes.
     cv : int, scikit-learn splitter or iterable of (train, test), default=None
         By default five stratified folds, in which a class of one sample only ever trains.
     scoring : str or callable, default="balanced_accuracy"
@@ -108,6 +110,8 @@ def compare(
     if not codes.any():
         raise ValueError("a comparison needs at least two classes")
     group_codes = None if groups is None else as_groups(groups, len(data))[1]
+    if cv is None or isinstance(cv, int | np.integer):
+        group_codes = _with_copies_joined(data, codes, group_codes)
     contest = _Contest(data, codes, group_codes, _splits(codes, group_codes, cv), scoring)
     essential = {"HullClassifier()": HullClassifier(), **baselines()}
     models = essential | {repr(model): model for model in classifiers(isinstance(data, list))}
@@ -174,6 +178,10 @@ class _Contest(NamedTuple):
     def _score(self, fitted: BaseEstimator, test: Indices) -> Doubles:
         queries = take(self.data, test)
         truth = self.codes[test]
+        if self.scoring == "neg_log_loss":
+            # scikit-learn's scorer refuses a fold that lacks a class.
+            shares = fitted.predict_proba(queries)
+            return np.array([-log_loss(truth, shares, labels=fitted.classes_)])
         if self.scoring != "balanced_accuracy":
             return np.array([get_scorer(self.scoring)(fitted, queries, truth)])
         # A small class is in only some folds, so each class's recall is kept apart until the end.
@@ -189,12 +197,29 @@ def _seconds_a_query(fitted: BaseEstimator, queries: Floats | list[Floats]) -> f
     return (time.perf_counter() - start) / len(queries)
 
 
+def _span_classes(groups: Indices | None, labels: Labels) -> bool:
+    return groups is not None and len(np.unique(np.c_[groups, labels], axis=0)) > groups.max() + 1
+
+
+def _with_copies_joined(
+    data: Floats | list[Floats], codes: Indices, groups: Indices | None
+) -> Indices | None:
+    """`groups`, merged so that no sample is tested against its own copy."""
+    # Copies within a class would chain all cameras into one group.
+    if _span_classes(groups, codes):
+        return groups
+    points = data
+    if isinstance(points, list):
+        points = np.array([frames.mean(axis=0, dtype=np.float64) for frames in points])
+    copies = find_copies(points, codes, copy_radius(points, codes))
+    if len(copies.leaders) == 0:
+        return groups
+    return merged_groups(codes, np.arange(len(codes)) if groups is None else groups, copies)
+
+
 def _splits(labels: Labels, groups: Indices | None, cv: Any) -> list[Split]:
     rows = np.arange(len(labels))
-    is_shared = (
-        groups is not None and len(np.unique(np.c_[groups, labels], axis=0)) > groups.max() + 1
-    )
-    if cv is None and not is_shared:
+    if cv is None and not _span_classes(groups, labels):
         folds = dealt_folds(labels, rows if groups is None else groups)
         if folds.max() < 0:
             raise ValueError(
