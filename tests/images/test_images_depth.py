@@ -27,6 +27,11 @@ def test_a_file_loses_no_level(tmp_path, name, bits):
     np.testing.assert_allclose(features, stored / 65535, rtol=1e-6)
 
 
+def test_a_dark_pgm_file_stays_dark(tmp_path):
+    Image.fromarray(GREY.astype(np.int32)).save(tmp_path / "dark.pgm")
+    np.testing.assert_allclose(levels([tmp_path / "dark.pgm"])[0], GREY / 65535, rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     "array",
     [TWELVE_BITS, TWELVE_BITS.astype(">u2"), TWELVE_BITS / 65535, np.dstack([TWELVE_BITS] * 3)],

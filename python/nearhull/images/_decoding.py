@@ -132,8 +132,8 @@ def _from_image(image: Image, bit_depth: int | None) -> Picture:
     # Pillow's own conversion of deep grey clips at 255 where it should rescale.
     pixels = np.asarray(image)
     white = white_level(pixels.dtype, bit_depth)
-    # Mode I holds both copies of integer arrays and some 16-bit files, such as PGM.
-    if image.mode == "I" and bit_depth is None and pixels.max() > 255:
+    # Mode I holds both 16-bit PGM files and integers of no stated depth.
+    if image.mode == "I" and bit_depth is None and (image.format == "PPM" or pixels.max() > 255):
         white = 65535
     if "transparency" in image.info:
         pixels = np.where(pixels == image.info["transparency"], white, pixels)
