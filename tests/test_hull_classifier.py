@@ -40,8 +40,16 @@ def plain_distances(model, X, y, queries):
     means = np.array([X[y == label].mean(axis=0) for label in np.unique(y)])
     values, axes = np.linalg.eigh((X - means[y]).T @ (X - means[y]))
     shrunk = values.clip(0) + model.shrinkage_ * np.sum(values**2) / values.sum()
+
+    def whitened(rows):
+        return (rows - means.mean(0)) @ axes / np.sqrt(shrunk)
+
+    between = np.linalg.eigvalsh(np.cov(whitened(means).T, bias=True))
+    within = np.sum((whitened(X) - whitened(means)[y]) ** 2) / len(X)
+    softness = 4 * np.sum(between**2) / (between.sum() + within)
     points, targets = (
-        normalize((rows - means.mean(0)) @ axes / np.sqrt(shrunk)) for rows in (X, queries)
+        z / np.sqrt(np.sum(z**2, axis=1, keepdims=True) + softness)
+        for z in (whitened(X), whitened(queries))
     )
 
     def distance(target, vertices):
@@ -237,3 +245,21 @@ def test_a_saved_or_pickled_model_goes_on_as_the_original(tmp_path):
         ]
         np.testing.assert_array_equal(*(each.predict_proba(queries) for each in grown))
     assert not hasattr(clone(model), "index_")
+
+
+@pytest.mark.parametrize("features", [1, 2, 8, 100])
+@pytest.mark.parametrize("size", [2, 20])
+def test_classes_in_one_direction_from_the_centre_are_told_apart(features, size):
+    rng = np.random.default_rng(0)
+
+    def blobs(count):
+        y = np.arange(4).repeat(count)
+        return rng.normal(size=(len(y), features)) + 12 * y[:, None], y
+
+    assert HullClassifier().fit(*blobs(size)).score(*blobs(50)) >= 0.98
+
+
+def test_single_samples_that_differ_only_in_length_keep_their_labels():
+    X = [[1, 1], [5, 5], [9, 9], [13, 13]]
+    model = HullClassifier().fit(X, list("abcd"))
+    assert model.predict(np.add(X, 0.3)).tolist() == list("abcd")

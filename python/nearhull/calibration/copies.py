@@ -8,7 +8,15 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..geometry.neighbours import nearest_samples
-from ..support.arrays import Doubles, Floats, Indices, grouped, rows_by_code, squared_lengths
+from ..support.arrays import (
+    Doubles,
+    Floats,
+    Indices,
+    evenly,
+    grouped,
+    rows_by_code,
+    squared_lengths,
+)
 from ..support.job import blocks
 from .folds import group_numbers
 
@@ -113,7 +121,7 @@ def _reach_of_clusters(squares: Doubles, limit: float) -> Doubles:
 def _is_far_from_other_classes(points: Floats, codes: Indices, pairs: Copies) -> NDArray[np.bool_]:
     differences = np.subtract(points[pairs.leaders], points[pairs.followers], dtype=np.float64)
     distances = np.sqrt(squared_lengths(differences))
-    sample = np.unique(np.linspace(0, len(points) - 1, _SAMPLE).astype(np.intp))
+    sample = evenly(len(points), _SAMPLE)
     gaps = np.full(len(distances), np.inf)
     # Exact copies are copies whatever lies beside them.
     inexact = np.flatnonzero(distances > 0)

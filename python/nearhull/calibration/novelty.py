@@ -1,4 +1,4 @@
-"""How strange a query is to a class, on a scale that an enrolment does not change."""
+"""How strange a query is to a class, on a scale that an enrolment changes little."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..gallery.block import QueryBlock
 from ..gallery.index import Index
 from ..models.learned_hulls import LearnedHulls
-from ..support.arrays import Doubles, Indices, squared_lengths
+from ..support.arrays import Doubles, Indices, evenly, squared_lengths
 from ..support.labels import Labels, label_kind, places_among
 
 # The mean distance to the other classes is taken over this many of them.
@@ -33,20 +33,20 @@ class Novelty(NamedTuple):
     def of(cls, index: Index) -> "Novelty":
         """For a new gallery."""
         segments = index.store.segments
-        rows = [segments[at].samples.values for at in _evenly(len(segments), _REFERENCES)]
+        rows = [segments[at].samples.values for at in evenly(len(segments), _REFERENCES)]
         squares = np.concatenate([squared_lengths(part[:512].astype(np.float64)) for part in rows])
         return cls(index.labels[:0], float(np.sqrt(squares.mean())) or 1.0).refreshed(index)
 
     def refreshed(self, index: Index) -> "Novelty":
         """With references from all over the gallery."""
-        return self._replace(references=index.labels[_evenly(len(index.labels), _REFERENCES)])
+        return self._replace(references=index.labels[evenly(len(index.labels), _REFERENCES)])
 
     def following(self, index: Index) -> "Novelty":
         """With the same references as far as `index` has them, and others for those it lacks."""
         kept = np.empty(0, np.intp)
         if label_kind(self.references[0]) == label_kind(index.labels[0]):
             kept = places_among(index.labels, self.references)
-        spare = np.setdiff1d(_evenly(len(index.labels), _REFERENCES), kept)
+        spare = np.setdiff1d(evenly(len(index.labels), _REFERENCES), kept)
         places = np.union1d(kept, spare[: _REFERENCES - len(kept)])
         return self._replace(references=index.labels[places])
 
@@ -86,7 +86,3 @@ class Novelty(NamedTuple):
         return np.divide(
             self.norm * novelties, norms, out=np.full_like(novelties, np.inf), where=norms > 0
         )
-
-
-def _evenly(count: int, most: int) -> Indices:
-    return np.unique(np.linspace(0, count - 1, most).round().astype(np.intp))

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from ..gallery.index import Index
 from ..gallery.rows import Rows
-from ..models.learned_hulls import ChargedHulls, Settings
+from ..geometry.neighbours import nearest_samples
+from ..models.learned_hulls import ChargedHulls, Settings, learn_space
 from ..spaces.whitening import Scatter, class_means, scaled
-from ..support.arrays import Doubles, Indices, squared_lengths
+from ..support.arrays import Doubles, Indices, evenly, squared_lengths, unit_rows
 from ..support.job import ACTIVE_SET, Job
 from .folds import FOLDS
 from .held_out import hold_out
@@ -29,6 +30,10 @@ _CLEAR = 1.0
 _CLEAR_WITHOUT_NORMALIZING = 3.0
 # Norms that vary by less than this share leave nothing to choose.
 _EVEN_NORMS = 0.01
+# Two classes lie in one direction if their angle is below this share of the relative gap between
+# their lengths. So many classes are searched for such a neighbour.
+_ONE_DIRECTION = 0.15
+_PROBED_CLASSES = 512
 # The most rows that are held out, and the classes among which each has to find its own.
 _QUERIES = 900
 _CLASSES = 16
@@ -50,8 +55,10 @@ class Fixed(NamedTuple):
 
 def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) -> Settings:
     """The settings for a gallery's rows, which belong to `groups`."""
+    sample = TuningSample.of(rows, groups)
+    scalings = _scalings(sample) if fixed.normalize is None else [fixed.normalize]
     defaults = Settings(
-        normalize=_options(fixed.normalize, [True])[0],
+        normalize=scalings[0],
         shrinkage=_options(fixed.shrinkage, _SHRINKAGES)[0],
         spread=_DEFAULT_SPREAD,
         ridge=_options(fixed.ridge, _RIDGES)[0],
@@ -62,9 +69,8 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
         own_mean=2 * _DEFAULT_SPREAD,
         own_deviation=_DEFAULT_SPREAD / 2,
     )
-    sample = TuningSample.of(rows, groups)
     if sample.folds.max() < 0:
-        return defaults
+        return _with_guessed_spread(defaults, sample)
 
     def best_shrinkage(normalize: bool) -> _Trial:
         folds = _Folds(sample, normalize, job)
@@ -74,10 +80,8 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
             _until_worse(folds.trial(start._replace(shrinkage=a)) for a in shrinkages)
         )
 
-    norms = np.sqrt(squared_lengths(scaled(sample.samples, False)))
-    scalings = [True] if norms.std() <= _EVEN_NORMS * norms.mean() else [True, False]
-    trials = [best_shrinkage(normalize) for normalize in _options(fixed.normalize, scalings)]
-    trial = _first_good(trials, _CLEAR_WITHOUT_NORMALIZING)
+    trials = [best_shrinkage(normalize) for normalize in scalings]
+    trial = _first_good(trials, _CLEAR_WITHOUT_NORMALIZING if scalings[0] else _CLEAR)
     ridges = _options(fixed.ridge, _RIDGES)[1:]
     others = [trial.folds.trial(trial.settings._replace(ridge=ridge)) for ridge in ridges]
     trial = _first_good([trial, *others])
@@ -88,6 +92,39 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
         # Frames of one track flatter each other, so they may raise the doubt but not lower it.
         return trial.settings._replace(temperature=max(trial.fit.temperature, DEFAULT_TEMPERATURE))
     return trial.folds.with_set_temperature(trial.settings)
+
+
+def _scalings(sample: TuningSample) -> list[bool]:
+    """The values of `normalize` that are worth a trial, in the order of preference."""
+    norms = np.sqrt(squared_lengths(scaled(sample.samples, False)))
+    if norms.std() <= _EVEN_NORMS * norms.mean():
+        return [True]
+    return [False, True] if _norms_tell_classes_apart(sample) else [True, False]
+
+
+def _norms_tell_classes_apart(sample: TuningSample) -> bool:
+    """Whether two class means have nearly one direction, and differ mostly in their length."""
+    means = class_means(sample.samples, sample.codes, normalize=False)
+    means = means[means.any(axis=1)]
+    if len(means) < 2:
+        return False
+    directions = unit_rows(means)
+    asked = evenly(len(means), _PROBED_CLASSES)
+    pairs = nearest_samples(directions, directions[asked], 2).rows
+    others = np.where(pairs[:, 0] == asked, pairs[:, 1], pairs[:, 0])
+    lengths = np.sqrt(squared_lengths(means))
+    longer = np.maximum(lengths[asked], lengths[others])
+    by_length = np.abs(lengths[asked] - lengths[others]) / longer
+    by_direction = np.sqrt(squared_lengths(directions[asked] - directions[others]))
+    return bool(np.any(by_direction < _ONE_DIRECTION * by_length))
+
+
+def _with_guessed_spread(settings: Settings, sample: TuningSample) -> Settings:
+    """For a gallery in which nothing can be held out."""
+    whitening = learn_space(sample.samples, sample.codes, settings)
+    points = whitening(sample.samples[evenly(len(sample.samples), _PROBED_CLASSES)])
+    spread = max(_DEFAULT_SPREAD * float(squared_lengths(points).mean()), _LEAST_SPREAD)
+    return settings._replace(spread=spread, own_mean=2 * spread, own_deviation=spread / 2)
 
 
 def _options(fixed: Value | None, values: Sequence[Value]) -> Sequence[Value]:
@@ -146,9 +183,11 @@ class _Fold:
         return points[: len(self._codes)], points[len(self._codes) :]
 
     def spreads(self, points: Doubles, queries: Doubles) -> Doubles:
-        """The mean of 1 - cos between each query and the rows of its class."""
-        means = class_means(points, self._codes, normalize=False)
-        spreads: Doubles = 1 - np.einsum("ij,ij->i", queries, means[self.places])
+        """Half the mean squared distance between each query and the rows of its class."""
+        means = class_means(points, self._codes, normalize=False)[self.places]
+        squares = np.bincount(self._codes, squared_lengths(points)) / np.bincount(self._codes)
+        variances = squares[self.places] - squared_lengths(means)
+        spreads: Doubles = (squared_lengths(queries - means) + variances) / 2
         return spreads
 
     def index(self, points: Doubles, settings: Settings, job: Job) -> Index:

@@ -73,8 +73,8 @@ class HullClassifier(GalleryClassifier):
     shrinkage_, ridge_, size_charge_, temperature_ : float
         The settings in use.
     spread_ : float
-        The mean of ``1 - cos`` between a held-out sample and those of its class, in the learned
-        space.
+        Half the mean squared distance between a held-out sample and those of its class, in the
+        learned space.
     n_features_in_ : int
         The number of features that `fit` saw.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -252,7 +252,7 @@ class HullClassifier(GalleryClassifier):
 
     @property
     def spread_(self) -> float:
-        """The mean of ``1 - cos`` between a held-out sample and those of its class."""
+        """Half the mean squared distance between a held-out sample and those of its class."""
         return _model_of(self.index_).settings.spread
 
     def _decision_scores(self, scores: Doubles) -> Doubles:
@@ -292,6 +292,7 @@ class HullClassifier(GalleryClassifier):
             "centre": model.whitening.centre,
             "axes": model.whitening.axes,
             "gains": model.whitening.gains,
+            "softness": model.whitening.softness,
             "grouped_sets": self._groups.sets,
             "group_keys": self._groups.keys,
             "n_learned_from": self._n_learned_from,
@@ -300,7 +301,9 @@ class HullClassifier(GalleryClassifier):
 
     def __nearhull_restore__(self, state: dict[str, Any]) -> None:
         settings = Settings(**state["settings"])
-        whitening = Whitening(settings.normalize, state["centre"], state["axes"], state["gains"])
+        whitening = Whitening(
+            settings.normalize, state["centre"], state["axes"], state["gains"], state["softness"]
+        )
         with Job(self.n_jobs) as job:
             model = LearnedHulls.of(ACTIVE_SET, whitening, settings)
             self._install(restore_index(model, state["index"], job))

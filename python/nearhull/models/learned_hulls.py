@@ -27,8 +27,8 @@ class Settings(NamedTuple):
 
     normalize: bool
     shrinkage: float
-    # The mean of 1 - cos between a held-out row and the rows of its class. It is the unit of the
-    # next three.
+    # Half the mean squared distance between a held-out row and the rows of its class. It is the
+    # unit of the next three.
     spread: float
     ridge: float
     size_charge: float

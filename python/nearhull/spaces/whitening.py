@@ -1,19 +1,23 @@
 """The space of `HullClassifier`, in which the directions that vary within classes count less."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from ..geometry.subspaces import TRUSTED_SQUARE
-from ..support.arrays import Doubles, Floats, Indices, unit_rows
+from ..support.arrays import Doubles, Floats, Indices, evenly, squared_lengths, unit_rows
 from ..support.job import blocks
 
 # Samples are converted to float64 in blocks of about this many entries.
 _BLOCK_ENTRIES = 1 << 21
 # A variance this small beside the samples' squared size is their rounding in float32.
 _ROUNDING = 1e-13
+# The softness is this many times the typical leading eigenvalue of the whitened class means,
+# weighted by their share of all variance. It is worked out on at most so many of them.
+_SOFTNESS = 4.0
+_MOST_MEANS = 256
 
 
 def scaled(rows: Floats, normalize: bool) -> Doubles:
@@ -42,6 +46,10 @@ class Scatter(NamedTuple):
     axes: Doubles
     # The eigenvalues `e`, in units of ``sum(e^2) / sum(e)``, which is the size of the leading ones.
     variances: Doubles
+    # That unit.
+    unit: float
+    # Some of the class means, spread evenly over the classes.
+    means: Doubles
 
     @classmethod
     def of(cls, samples: Floats, codes: Indices, normalize: bool) -> "Scatter":
@@ -66,25 +74,46 @@ class Scatter(NamedTuple):
             squares, vectors = np.linalg.eigh(sum(rows.T @ rows for rows in parts))
             axes = np.ascontiguousarray(vectors.T)
 
+        some_means = means[evenly(len(means), _MOST_MEANS)]
         if squares.sum() <= _ROUNDING * count * np.square(means).sum(axis=1).mean():
-            return cls(normalize, centre, np.empty((0, features)), np.empty(0))
+            return cls(normalize, centre, np.empty((0, features)), np.empty(0), 0.0, some_means)
         shares = squares.clip(0) / squares.max()
-        return cls(normalize, centre, axes, shares * shares.sum() / np.square(shares).sum())
+        leading_share = np.square(shares).sum() / shares.sum()
+        unit = float(leading_share * squares.max() / count)
+        return cls(normalize, centre, axes, shares / leading_share, unit, some_means)
 
     def whitening(self, shrinkage: float) -> "Whitening":
         """The map by ``(S + shrinkage I)^(-1/2)``, up to a factor."""
         gains = 1 / np.sqrt(1 + self.variances / shrinkage)
-        return Whitening(self.normalize, self.centre, self.axes, gains)
+        sharp = Whitening(self.normalize, self.centre, self.axes, gains, softness=0.0)
+        centred = self.means - self.centre
+        means = sharp.stretch(centred, centred @ self.axes.T)
+        within = self.unit * float(self.variances @ gains**2)
+        return replace(sharp, softness=_softness(means, within))
+
+
+def _softness(means: Doubles, within: float) -> float:
+    """Large where classes lie along few directions, so that some may share one from the centre."""
+    between = float(squared_lengths(means).mean())
+    if len(means) == 1 or between == 0:
+        return 0.0
+    cosines = means @ means.T / between
+    return _SOFTNESS * float(np.square(cosines).mean()) * between * (between / (between + within))
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """Rows are scaled, centred, multiplied by a gain along each axis, and scaled to unit length."""
+    """Rows are scaled, centred, and multiplied by a gain along each axis.
+
+    The result `z` is divided by ``sqrt(|z|^2 + softness)``. That is close to scaling it to unit
+    length, which suits embeddings, but keeps apart rows that differ only in their length.
+    """
 
     normalize: bool
     centre: Doubles
     axes: Doubles
     gains: Doubles
+    softness: float
 
     def __call__(self, rows: Floats) -> Doubles:
         return self.finish(*self.begin(rows))
@@ -96,7 +125,14 @@ class Whitening:
 
     def finish(self, centred: Doubles, coordinates: Doubles) -> Doubles:
         """The rest of the map."""
+        stretched = self.stretch(centred, coordinates)
+        lengths = np.sqrt(squared_lengths(stretched) + self.softness)
+        stretched /= np.where(lengths > 0, lengths, 1.0)[:, None]
+        return stretched
+
+    def stretch(self, centred: Doubles, coordinates: Doubles) -> Doubles:
+        """The centred rows times the gains."""
         # Axes that fill the space serve as its coordinates, which saves turning the rows back.
         if len(self.axes) == len(self.centre):
-            return unit_rows(coordinates * self.gains)
-        return unit_rows(centred + (coordinates * (self.gains - 1)) @ self.axes)
+            return coordinates * self.gains
+        return centred + (coordinates * (self.gains - 1)) @ self.axes

@@ -132,6 +132,7 @@ STATES: dict[str, dict[str, Any]] = {
         "centre": Array("f", ("features",)),
         "axes": Array("f", ("axes", "features")),
         "gains": Array("f", ("axes",)),
+        "softness": Real,
         "n_learned_from": int,
         "n_enrolled_since": int,
     },

@@ -237,3 +237,8 @@ def as_count(value: object, name: str, also: str = "") -> int:
     if int(value) > LARGEST_COUNT:
         raise ValueError(f"{name} must be at most {LARGEST_COUNT}, but is {value}")
     return int(value)
+
+
+def evenly(count: int, most: int) -> Indices:
+    """At most `most` of the places from 0 to `count`, spread evenly."""
+    return np.unique(np.linspace(0, count - 1, most).round().astype(np.intp))
