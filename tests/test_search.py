@@ -7,14 +7,18 @@ from sklearn.base import clone
 from nearhull import (
     HullClassifier,
     MutualConvexHull,
+    NearestAffineHull,
     NearestConvexCone,
     NearestConvexHull,
+    NearestHyperdisk,
     NearestPolyhedralRegion,
+    NearestSubspace,
 )
 from nearhull.support.job import observed
 from support import assert_close, sets, tolerance, vectors
 
 POLYTOPES = [NearestConvexHull(), NearestConvexCone(), HullClassifier(shrinkage=2, ridge=1)]
+FLATS = [NearestSubspace(), NearestAffineHull(), NearestHyperdisk()]
 CHOICES = ("gram", "centred", "scanned", "spanned", "screened")
 
 
@@ -39,7 +43,7 @@ def test_distances_to_chosen_classes_come_in_their_order(model, data):
     assert_close(model.distances(data.queries, classes=[3, 0, 3]), expected, tolerance(model))
 
 
-@pytest.mark.parametrize("model", POLYTOPES, ids=repr)
+@pytest.mark.parametrize("model", [*POLYTOPES, *FLATS], ids=repr)
 def test_near_ties_among_two_thousand_classes(model, rng):
     # Classes come in tens that differ by less than 8 bits, or even float32, can show.
     families = rng.normal(size=(200, 1, 4, 128))
@@ -95,3 +99,18 @@ def test_sets_are_pruned_too(model):
     with observed() as counts:
         model.predict(queries)
     assert counts.solved < counts.bounded / 5
+
+
+@pytest.mark.parametrize("model", FLATS, ids=repr)
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_the_search_among_flats_of_any_rank_follows_edits(model, scale, rng):
+    y = np.arange(400).repeat(rng.integers(1, 9, 400))
+    X = scale * (rng.normal(size=(400, 64))[y] + rng.normal(size=(len(y), 64)))
+    X[y == 5] = 0
+    # Some queries are samples, and some lie in a class's flat but far past its samples.
+    queries = np.r_[X[:30], 30 * X[31:60] - 29 * X[30:59], scale * rng.normal(size=(30, 64))]
+    model = clone(model).fit(X[y > 0], y[y > 0]).enroll(X[y == 0], y[y == 0]).forget(300)
+    assert_sorted_distances(model, queries, 3)
+    with observed() as counts:
+        model.predict(queries[-30:])
+    assert 0 < counts.opened < counts.bounded / 10

@@ -34,6 +34,7 @@ __all__ = [
     "gram_limit",
     "nnls",
     "prepare",
+    "prepare_flats",
     "span_cones",
     "validate",
     "view_counts",
@@ -120,6 +121,11 @@ def prepare(
     is_searched: bool = True,
 ) -> list[Segment]:
     """From each array of samples, with the offsets of its classes."""
+
+def prepare_flats(
+    call: Call, segments: Sequence[tuple[_Floats, _Indices, list[float]]], *, are_subspaces: bool
+) -> list[Segment]:
+    """From each array of origins and bases, with the offsets and the radii of its classes."""
 
 @final
 class Store:

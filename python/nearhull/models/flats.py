@@ -16,13 +16,17 @@ from ..geometry.subspaces import TRUSTED_SQUARE, Dimension, affine_frame, span_a
 from ..support.arrays import Arrays, Doubles, Floats, Indices, squared_lengths
 from ..support.job import Job, Stopping, blocks, length_of
 from ..support.ragged import Ragged
-from ..support.segment import Segment, column
-from .base import ClassModel, Fitted, Measure, decompose_each, deferred
+from ..support.segment import Segment, column, for_each_segment
+from .base import Candidates, ClassModel, Fitted, Measure, Wanted, decompose_each, deferred
 
 # A block of queries has about this many products with the classes, and this many rows.
 _BLOCK_ENTRIES = 1 << 20
 _FEWEST_ROWS = 32
 _MOST_ROWS = 512
+# With fewer entries in all bases, the products with all classes take less time than a search.
+_SEARCHED_ENTRIES = 1 << 16
+# So they do if more than this share of the classes is wanted.
+_SEARCHED_SHARE = 0.05
 
 
 class Flat(NamedTuple):
@@ -44,6 +48,8 @@ class Offsets(NamedTuple):
 class Flats(ClassModel):
     """What all these models share."""
 
+    has_bases: ClassVar[bool] = True
+
     @abstractmethod
     def flats(self, classes: list[Floats], job: Job) -> list[Flat]:
         """The flat of each class."""
@@ -62,7 +68,19 @@ class Flats(ClassModel):
     def prepare(
         self, segments: Sequence[Segment], shared: Arrays, earlier: Any, job: Job
     ) -> Measure:
-        return FlatMeasure(self, deferred(lambda: FlatStack.of(segments), earlier))
+        stack = deferred(lambda: FlatStack.of(segments), earlier)
+        entries = sum(segment.fitted["frame"].values.size for segment in segments)
+        if not self.has_bases or entries < _SEARCHED_ENTRIES:
+            return FlatMeasure(self, stack)
+
+        def build(missing: list[Segment]) -> list[_core.Segment]:
+            columns = [(part.fitted["frame"], part.fitted["radius"]) for part in missing]
+            flats = [(rows.values, rows.offsets, radii.values.tolist()) for rows, radii in columns]
+            return _core.prepare_flats(job.call(), flats, are_subspaces=self.grows_with_norm)
+
+        usable = earlier.segments if isinstance(earlier, SearchedFlatMeasure) else {}
+        parts = for_each_segment(segments, usable, build)
+        return SearchedFlatMeasure(self, stack, _core.Store(list(parts.values())), parts)
 
 
 @dataclass(frozen=True)
@@ -76,6 +94,9 @@ class Subspaces(Flats):
     def flats(self, classes: list[Floats], job: Job) -> list[Flat]:
         origin = np.zeros(classes[0].shape[1])
         bases = decompose_each(lambda at: span_axes(classes[at], self.dimension), classes, job)
+        # The search is quickest if the first axis points toward the samples.
+        for basis, samples in zip(bases, classes, strict=True):
+            basis[:1] *= np.copysign(1.0, basis[:1] @ samples[0])[:, None]
         return [Flat(origin, basis) for basis in bases]
 
 
@@ -116,6 +137,8 @@ class Balls(Flats):
     """A class is the smallest ball around its samples."""
 
     stopping: Stopping
+
+    has_bases: ClassVar[bool] = False
 
     def flats(self, classes: list[Floats], job: Job) -> list[Flat]:
         balls = _core.enclosing_balls(job.call(self.stopping, counted=True), classes)
@@ -184,6 +207,21 @@ class FlatMeasure(Measure):
             rows = is_unsure[:, place]
             distances[rows, place] = exact_distances(self.model, stack, place, points[rows])
         return distances
+
+
+@dataclass(frozen=True, eq=False)
+class SearchedFlatMeasure(FlatMeasure):
+    """The same, but the core finds the nearest classes without measuring to all."""
+
+    store: _core.Store
+    segments: dict[Segment, _core.Segment]
+
+    prunes: ClassVar[bool] = True
+
+    def candidates(self, encoded: Floats, wanted: Wanted, job: Job) -> Candidates:
+        if wanted.n_nearest > _SEARCHED_SHARE * sum(part.n_classes for part in self.segments):
+            return super().candidates(encoded, wanted, job)
+        return Candidates(*self.store.search(job.call(counted=True), encoded, wanted))
 
 
 def exact_distances(model: Flats, stack: FlatStack, place: int, points: Floats) -> Doubles:

@@ -208,10 +208,14 @@ def squared_lengths(vectors: Doubles) -> Doubles:
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """`array`, read-only. It is copied only if it is unaligned, as one from a pickle may be."""
-    aligned = array if array.flags.aligned else array.copy()
-    aligned.flags.writeable = False
-    return aligned
+    """`array`, read-only, aligned and row by row. It is copied only if it has to be.
+
+    An array from a pickle may be unaligned. One from a file lies row by row, and BLAS would round
+    differently for another layout.
+    """
+    plain: NDArray[Any] = np.require(array, requirements=["ALIGNED", "C_CONTIGUOUS"])
+    plain.flags.writeable = False
+    return plain
 
 
 def take(X: Any, places: Indices) -> Any:

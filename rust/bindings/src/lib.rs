@@ -28,5 +28,5 @@ mod _core {
     #[pymodule_export]
     use crate::solvers::{enclosing_balls, factorise, nnls};
     #[pymodule_export]
-    use crate::store::{Segment, Shape, Store, gram_limit, prepare};
+    use crate::store::{Segment, Shape, Store, gram_limit, prepare, prepare_flats};
 }

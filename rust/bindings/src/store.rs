@@ -1,4 +1,4 @@
-//! A gallery of hulls, cones or regions, and the queries to it.
+//! A gallery of hulls, cones, regions or flats, and the queries to it.
 
 use std::sync::Arc;
 
@@ -103,6 +103,25 @@ pub fn prepare(
         .collect())
 }
 
+#[pyfunction]
+#[pyo3(signature = (call, segments, *, are_subspaces))]
+pub fn prepare_flats(
+    py: Python,
+    call: &Call,
+    segments: Vec<(Floats, Indices, Vec<f64>)>,
+    are_subspaces: bool,
+) -> PyResult<Vec<Segment>> {
+    let prepare_one = |(array, Indices(offsets), radii): (Floats, Indices, Vec<f64>)| {
+        // SAFETY: each `Segment` owns its array, and each `Store` owns its `Segment`s.
+        let frames = unsafe { array.lasting_samples() };
+        let classes = call.run(py, entries(&frames) * PREPARING_PASSES, |run| {
+            search::Segment::of_flats(are_subspaces, frames, offsets, radii, run)
+        })?;
+        Ok(Segment { classes: Arc::new(classes), _samples: array })
+    };
+    segments.into_iter().map(prepare_one).collect()
+}
+
 /// The fields of `nearhull.models.base.Wanted`.
 pub struct WantedArgument(pub Wanted);
 
@@ -151,7 +170,7 @@ impl Store {
         let passes = match self.classes.kind() {
             Kind::Region { .. } => REGION_WORK,
             Kind::HullPair => PASSES,
-            Kind::Cone | Kind::Hull { .. } => 1.0,
+            Kind::Cone | Kind::Hull { .. } | Kind::Flat { .. } => 1.0,
         };
         passes * one_query * queries.rows() as f64
     }

@@ -2,6 +2,7 @@
 
 pub mod ball;
 pub mod cones;
+pub(crate) mod flat;
 pub(crate) mod hull_pair;
 pub mod polytope;
 pub mod region;

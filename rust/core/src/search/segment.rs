@@ -4,6 +4,7 @@ use super::route;
 use super::scan::Sketch;
 use crate::error::ensure;
 use crate::linalg::embedded::Embedded;
+use crate::models::flat::Flat;
 use crate::models::polytope::{Penalty, Polytope, Prepared};
 use crate::models::region::{Metric, Region};
 use crate::{Result, Run, Samples};
@@ -24,6 +25,11 @@ pub enum Kind {
     },
     /// A hull that is compared with the hulls of whole sets.
     HullPair,
+    /// The rows of a class are not samples, but an origin and an orthonormal basis. The origin of a
+    /// subspace is zero.
+    Flat {
+        is_subspace: bool,
+    },
 }
 
 impl Kind {
@@ -45,6 +51,8 @@ pub struct Segment<'a> {
     prepared: Vec<Prepared>,
     /// For regions, the mean of each class.
     vertices: Vec<Vec<f64>>,
+    /// For flats, how far each reaches from its origin.
+    radii: Vec<f64>,
     pub(super) sketch: Option<Sketch>,
     pub(super) largest: usize,
 }
@@ -60,14 +68,9 @@ impl<'a> Segment<'a> {
         is_searched: bool,
         run: &Run,
     ) -> Result<Self> {
-        let is_divided = offsets.first() == Some(&0)
-            && offsets.last() == Some(&samples.count())
-            && offsets.is_sorted_by(|start, end| start < end);
-        ensure(is_divided, || "the offsets do not divide the samples into classes".into())?;
-        let largest = offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0);
-        let (prepared, vertices) = (Vec::with_capacity(offsets.len() - 1), Vec::new());
-        let mut segment =
-            Self { kind, samples, offsets, prepared, vertices, sketch: None, largest };
+        ensure(!matches!(kind, Kind::Flat { .. }), || "flats need their radii".into())?;
+        let mut segment = Self::unprepared(kind, samples, offsets)?;
+        segment.prepared.reserve_exact(segment.len());
         for class in 0..segment.len() {
             let samples = segment.samples_of(class);
             let keeps_gram = kind != Kind::HullPair && samples.count() <= gram_limit;
@@ -89,12 +92,47 @@ impl<'a> Segment<'a> {
         }
         // A bound on the Euclidean distance is far below one in the L1 norm, and rules nothing out.
         let is_bounded = !matches!(kind, Kind::HullPair | Kind::Region { metric: Metric::L1, .. });
-        if is_searched && is_bounded && route::is_sketched(samples.features(), run.forced()) {
-            let classes: Vec<_> =
-                (0..segment.len()).map(|class| segment.samples_of(class)).collect();
-            segment.sketch = Some(Sketch::new(kind, &classes, run)?);
+        if is_searched && is_bounded { segment.sketched(run) } else { Ok(segment) }
+    }
+
+    /// Flats, from their `frames` in float64 and their `radii`, which may be infinite.
+    pub fn of_flats(
+        is_subspace: bool,
+        frames: Samples<'a>,
+        offsets: Vec<usize>,
+        radii: Vec<f64>,
+        run: &Run,
+    ) -> Result<Self> {
+        let segment = Self::unprepared(Kind::Flat { is_subspace }, frames, offsets)?;
+        let is_row_major = frames.in_place().is_some_and(|rows| rows.try_as_row_major().is_some());
+        ensure(is_row_major, || "the frames must be rows of float64".into())?;
+        ensure(radii.len() == segment.len(), || "each flat needs one radius".into())?;
+        Self { radii, ..segment }.sketched(run)
+    }
+
+    fn unprepared(kind: Kind, samples: Samples<'a>, offsets: Vec<usize>) -> Result<Self> {
+        let is_divided = offsets.first() == Some(&0)
+            && offsets.last() == Some(&samples.count())
+            && offsets.is_sorted_by(|start, end| start < end);
+        ensure(is_divided, || "the offsets do not divide the samples into classes".into())?;
+        Ok(Self {
+            kind,
+            samples,
+            largest: offsets.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0),
+            offsets,
+            prepared: Vec::new(),
+            vertices: Vec::new(),
+            radii: Vec::new(),
+            sketch: None,
+        })
+    }
+
+    fn sketched(mut self, run: &Run) -> Result<Self> {
+        if route::is_sketched(self.features(), run.forced()) {
+            let classes: Vec<_> = (0..self.len()).map(|class| self.samples_of(class)).collect();
+            self.sketch = Some(Sketch::new(self.kind, &classes, run)?);
         }
-        Ok(segment)
+        Ok(self)
     }
 
     /// One segment for each array with its offsets.
@@ -128,6 +166,10 @@ impl<'a> Segment<'a> {
 
     pub(super) fn polytope(&self, class: usize) -> Polytope<'_> {
         Polytope { samples: self.samples_of(class), prepared: &self.prepared[class] }
+    }
+
+    pub(super) fn flat(&self, class: usize) -> Flat<'_> {
+        Flat { frame: self.samples_of(class), radius: self.radii[class] }
     }
 
     pub(super) fn region(&self, class: usize, extended: bool, metric: Metric) -> Region<'_> {

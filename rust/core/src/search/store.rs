@@ -297,6 +297,9 @@ impl<'a> Store<'a> {
 
     fn check(&self, queries: Queries, classes: &[usize]) -> Result<()> {
         ensure(classes.iter().all(|&class| class < self.classes()), || "no such class".into())?;
+        let is_flat = matches!(self.kind, Kind::Flat { .. });
+        let is_vectors = matches!(queries, Queries::Vectors(_));
+        ensure(is_vectors || !is_flat, || "flats take only vectors as queries".into())?;
         queries.check(self.features())
     }
 
@@ -320,18 +323,28 @@ impl<'a> Store<'a> {
             segment.polytope(slot)
         };
         let output = match queries {
-            Queries::Vectors(vectors) => with_block("X", vectors, rows, |block| {
-                let bounds = |wanted| self.scan(block, None, wanted, stopping, run);
-                let Kind::Region { extended, metric } = self.kind else {
-                    let driver =
-                        Driver { queries: block, n_queries, class: polytope, stopping, run };
-                    return task.with(&driver, bounds);
-                };
-                let class = |class| {
-                    let (segment, slot) = self.locate(class);
-                    segment.region(slot, extended, metric)
-                };
-                task.with(&Driver { queries: block, n_queries, class, stopping, run }, bounds)
+            Queries::Vectors(vectors) => with_block("X", vectors, rows, |queries| {
+                let bounds = |wanted| self.scan(queries, None, wanted, stopping, run);
+                match self.kind {
+                    Kind::Region { extended, metric } => {
+                        let class = |class| {
+                            let (segment, slot) = self.locate(class);
+                            segment.region(slot, extended, metric)
+                        };
+                        task.with(&Driver { queries, n_queries, class, stopping, run }, bounds)
+                    }
+                    Kind::Flat { .. } => {
+                        let class = |class| {
+                            let (segment, slot) = self.locate(class);
+                            segment.flat(slot)
+                        };
+                        task.with(&Driver { queries, n_queries, class, stopping, run }, bounds)
+                    }
+                    _ => {
+                        let class = polytope;
+                        task.with(&Driver { queries, n_queries, class, stopping, run }, bounds)
+                    }
+                }
             }),
             Queries::Tracks { frames, offsets } => {
                 let (first, last) = (offsets[rows.start], offsets[rows.end]);

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2, s};
 
 use super::sketch::Sketch;
 use crate::linalg::matrix::Matrix;
@@ -42,6 +42,11 @@ impl SpannedCone {
     /// An orthonormal basis of the span, in the order of the generators that add to it.
     pub(crate) fn basis(&self) -> impl Iterator<Item = &[f64]> {
         (0..self.rank).map(|row| self.basis.row(row))
+    }
+
+    /// The same as the rows of one array.
+    pub(crate) fn basis_rows(&self) -> ArrayView2<'_, f64> {
+        self.basis.array_view().slice_move(s![..self.rank, ..])
     }
 
     /// The dimension of the span.

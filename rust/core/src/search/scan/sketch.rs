@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use ndarray::s;
 use rten_gemm::PackedAMatrix;
 
 use super::rounding::{ZERO_POINT, round_to_steps};
@@ -58,6 +59,7 @@ type Draft = ClassSketch<f64>;
 
 /// Row 0 is a centre near the anchors, which leaves more of their digits to tell them apart.
 pub(in crate::search) struct Sketch {
+    /// A subspace counts as a cone about its first axis.
     pub(super) is_cone: bool,
     pub(super) features: usize,
     /// No hull reaches farther from the centre, or has a larger charge. For cones it is 1.
@@ -81,7 +83,7 @@ impl Sketch {
         let features = classes[0].features();
         let rows = 1 + classes.iter().map(|class| class.count() + 1).sum::<usize>();
         let mut sketch = Self {
-            is_cone: kind == Kind::Cone,
+            is_cone: matches!(kind, Kind::Cone | Kind::Flat { is_subspace: true }),
             features,
             extent: 1.0,
             centre_square: 0.0,
@@ -95,8 +97,10 @@ impl Sketch {
         let out_of_memory = |_| crate::Error::OutOfMemory { rows, columns: features };
         sketch.levels.try_reserve_exact(rows * features).map_err(out_of_memory)?;
 
-        let anchors =
-            classes.iter().map(|&class| sketch.anchor(class, run)).collect::<Result<Vec<_>>>()?;
+        let anchors = classes
+            .iter()
+            .map(|&class| sketch.anchor(kind, class, run))
+            .collect::<Result<Vec<_>>>()?;
         let mut centre = vec![0.0; features];
         for anchor in &anchors {
             centre
@@ -160,8 +164,14 @@ impl Sketch {
         &self.levels[rows.start * self.features..rows.end * self.features]
     }
 
-    /// The mean of a hull, or the unit mean of a cone's unit generators, which may be zero.
-    fn anchor(&self, class: Samples, run: &Run) -> Result<Vec<f64>> {
+    /// The mean of a hull, or the unit mean of a cone's unit generators, which may be zero. For a
+    /// flat it is the origin, and for a subspace the first axis, if it has one.
+    fn anchor(&self, kind: Kind, class: Samples, run: &Run) -> Result<Vec<f64>> {
+        if let Kind::Flat { is_subspace } = kind {
+            let mut anchor = vec![0.0; self.features];
+            class.load(usize::from(is_subspace).min(class.count() - 1), &[], &mut anchor);
+            return Ok(anchor);
+        }
         let samples = Embedded::new(class, &[]);
         if !self.is_cone {
             return samples.mean(run);
@@ -209,7 +219,7 @@ impl Sketch {
         rounded.iter_mut().zip(centre).for_each(|(entry, centre)| *entry += centre);
 
         let penalty = kind.penalty(class.count());
-        let outline = self.outline(class, anchor, penalty.ridge > 0.0, run)?;
+        let outline = self.outline(kind, class, anchor, run)?;
         let mut sketch = Draft {
             rows: first..first,
             outline,
@@ -222,8 +232,12 @@ impl Sketch {
             overshoot: 0.0,
         };
         match outline {
+            Outline::Span if matches!(kind, Kind::Flat { .. }) => {
+                let axes = class.slice(1 + usize::from(self.is_cone)..class.count());
+                sketch.row_error = self.push_axes(axes, &rounded, run)?;
+            }
             Outline::Span => {
-                self.push_basis(class, anchor, &rounded, penalty.ridge, &mut sketch, run)?
+                self.push_span(class, anchor, &rounded, penalty.ridge, &mut sketch, run)?
             }
             Outline::Vertices => self.push_vertices(class, anchor, &rounded, &mut sketch, run)?,
             Outline::Unknown => {}
@@ -239,14 +253,10 @@ impl Sketch {
         Ok(sketch)
     }
 
-    fn outline(
-        &self,
-        class: Samples,
-        anchor: &[f64],
-        has_ridge: bool,
-        run: &Run,
-    ) -> Result<Outline> {
-        let is_spanned = route::is_spanned(class.count(), self.features, has_ridge, run.forced());
+    fn outline(&self, kind: Kind, class: Samples, anchor: &[f64], run: &Run) -> Result<Outline> {
+        let has_ridge = kind.penalty(class.count()).ridge > 0.0;
+        let is_spanned = matches!(kind, Kind::Flat { .. })
+            || route::is_spanned(class.count(), self.features, has_ridge, run.forced());
         if !self.is_cone {
             return Ok(if is_spanned { Outline::Span } else { Outline::Vertices });
         }
@@ -296,7 +306,7 @@ impl Sketch {
     }
 
     /// With a `ridge`, each sample has one more coordinate of its own, in which queries are zero.
-    fn push_basis(
+    fn push_span(
         &mut self,
         class: Samples,
         anchor: &[f64],
@@ -327,20 +337,25 @@ impl Sketch {
             }
         }
         let span = SpannedCone::new(Samples::F64(directions.array_view()), run)?;
-        let axes: Vec<&[f64]> = span.basis().skip(usize::from(self.is_cone)).collect();
-        let mut errors = Matrix::zeros(axes.len().max(1), features)?;
-        let mut rounded = vec![0.0; features];
-        for (row, axis) in axes.iter().enumerate() {
-            rounded.copy_from_slice(&axis[..features]);
-            self.push(&mut rounded, rounded_anchor, errors.row_mut(row));
-        }
-        sketch.row_error = largest_gain(&errors, run)?;
+        let axes = span.basis_rows().slice_move(s![usize::from(self.is_cone).., ..features]);
+        sketch.row_error = self.push_axes(Samples::F64(axes), rounded_anchor, run)?;
         if self.is_cone {
             sketch.row_error += CONE_BASIS_ERROR;
         } else {
             sketch.radius = 2.0 * radius;
         }
         Ok(())
+    }
+
+    /// Appends orthonormal `axes`, and returns the most by which rounding moves a unit vector's image.
+    fn push_axes(&mut self, axes: Samples, rounded_anchor: &[f64], run: &Run) -> Result<f64> {
+        let mut errors = Matrix::zeros(axes.count().max(1), self.features)?;
+        let mut axis = vec![0.0; self.features];
+        for row in 0..axes.count() {
+            axes.load(row, &[], &mut axis);
+            self.push(&mut axis, rounded_anchor, errors.row_mut(row));
+        }
+        largest_gain(&errors, run)
     }
 }
 
