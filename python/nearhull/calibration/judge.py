@@ -51,11 +51,13 @@ class Judge:
     def decide(self, queries: Queries, threshold: float) -> tuple[Indices, NDArray[np.bool_]]:
         """The nearest class of each query, and whether its score reaches `threshold`.
 
-        Most known queries pass on bounds alone, so only the others are scored.
+        Most known queries pass on bounds alone, and the nearest class settles most of the others.
         """
+        # A learned hull's ridge makes its exact distance slow, and its first bounds tight.
+        needs_distances = not self.index.model.is_learned
 
         def bound(block: QueryBlock) -> tuple[Indices, Doubles]:
-            nearest = block.search(1)
+            nearest = block.search(1, needs_distances=needs_distances)
             return nearest.places[:, 0], self._scores_of(block, nearest, at_most=True)
 
         places, bounds = map(
@@ -65,10 +67,19 @@ class Judge:
         doubtful = np.flatnonzero(~is_accepted)
         if len(doubtful):
             with Job(self.job.n_jobs) as job:
-                is_accepted[doubtful] = (
-                    replace(self, job=job).scores(take(queries, doubtful)) >= threshold
-                )
+                judge = replace(self, job=job)
+                is_accepted[doubtful] = judge.accepts(take(queries, doubtful), threshold)
         return places, is_accepted
+
+    def accepts(self, queries: Queries, threshold: float) -> NDArray[np.bool_]:
+        """Whether each query's score reaches `threshold`."""
+        queries = self._shortened(queries)
+        least, most = np.hstack(self.index.map_blocks(queries, self._score_range, self.job))
+        is_accepted: NDArray[np.bool_] = least >= threshold
+        unsettled = np.flatnonzero(~is_accepted & (most >= threshold))
+        if len(unsettled):
+            is_accepted[unsettled] = self.scores(take(queries, unsettled)) >= threshold
+        return is_accepted
 
     def explain(self, queries: Queries) -> tuple[list[Explanation], Doubles]:
         """The explanations and the scores, from one search."""
@@ -103,6 +114,17 @@ class Judge:
         if self.thresholds is None or self.thresholds.slope == 0 or np.ptp(self.sizes) == 0:
             return 1
         return accepting_classes(self.index)
+
+    def _score_range(self, block: QueryBlock) -> Doubles:
+        """The least and the most that each score can be, as two rows, by the nearest class alone."""
+        nearest = block.search(1)
+        novelties = self.novelty(self.index, block, nearest.places[:, 0], nearest.distances)
+        least = self._allowed(block, novelties, nearest.places, is_claimed=False)
+        if self.thresholds is None:
+            return np.array([least, least])
+        # No other class is less novel, but one may have a larger allowance.
+        most_lenient = np.full_like(nearest.places, self.thresholds.allowances(self.sizes).argmax())
+        return np.array([least, self._allowed(block, novelties, most_lenient, is_claimed=False)])
 
     def _early_scores(self, block: QueryBlock) -> Doubles:
         """The scores that the first few classes settle, and NaN for the others."""

@@ -35,9 +35,15 @@ const BATCHED_QUERIES: usize = 8;
 const SCREENED_FEATURES: RangeInclusive<usize> = 64..=16_384;
 /// So it is for a class that fewer queries than this have opened.
 const SCREENED_QUERIES: usize = 48;
-/// The most queries in a block, and the bytes that the searches of a wave should stay under.
-const BLOCK_QUERIES: usize = 1024;
+/// The most queries in a block when every distance is wanted.
+const BLOCK_QUERIES: usize = 256;
+/// A search opens each class for few of its queries, so it takes more to share the reading of one.
+const SEARCHED_QUERIES: usize = 1024;
+/// The bytes that the searches of a wave should stay under.
 const WAVE_BYTES: usize = 64 << 20;
+/// The same for a block's shortlist, which at worst takes so many bytes for each query and class.
+const SHORTLIST_BYTES: usize = 256 << 20;
+const PENDING_BYTES: usize = 6;
 /// About the bytes of a search, beside its inner products with the samples.
 const SEARCH_BYTES: usize = 768;
 
@@ -138,8 +144,9 @@ impl Route {
         // Without bounds, all classes are opened at once. With them, all may be on the shortlist.
         let first = if is_scanned { wanted.count } else { gallery.classes };
         let search_bytes = SEARCH_BYTES + gallery.largest.min(LARGEST_GRAM) * size_of::<f64>();
-        let query_bytes = first * search_bytes + gallery.classes;
-        let block_queries = (WAVE_BYTES / query_bytes).clamp(1, BLOCK_QUERIES);
+        let by_waves = WAVE_BYTES / (first * search_bytes);
+        let by_shortlists = SHORTLIST_BYTES / (gallery.classes * PENDING_BYTES);
+        let block_queries = by_waves.min(by_shortlists).clamp(1, SEARCHED_QUERIES);
         let waves = Waves {
             first,
             most: WAVE_BYTES / (block_queries * search_bytes),

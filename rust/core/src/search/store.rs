@@ -387,22 +387,26 @@ impl<'a> Store<'a> {
         let scan = Scan::new(block, stopping)?;
         let n_queries = tracks.map_or(block.queries.count(), |offsets| offsets.len() - 1);
         let segments_a_task = (SCANNED_ROWS * self.segments.len()).div_ceil(self.rows);
-        let parts = run.map(blocks(self.segments.len(), segments_a_task), |indices| {
+        // The frames of a track may be in several parts, so one task takes them all.
+        let n_parts = if tracks.is_some() { 1 } else { scan.parts() };
+        let runs = blocks(self.segments.len(), segments_a_task);
+        let tasks = runs.flat_map(|indices| (0..n_parts).map(move |part| (part, indices.clone())));
+        let shortlists = run.map(tasks, |(part, indices)| {
             let mut shortlist = Shortlist::new(n_queries, wanted);
-            let mut products = Products::default();
+            let products = &mut Products::default();
             for index in indices {
                 run.check()?;
                 let Some(sketch) = &self.segments[index].sketch else { continue };
                 let first = self.starts[index];
                 match tracks {
                     Some(offsets) => {
-                        scan.offer_to_tracks(offsets, sketch, first, &mut products, &mut shortlist)?
+                        scan.offer_to_tracks(offsets, sketch, first, products, &mut shortlist)?
                     }
-                    None => scan.offer(sketch, first, &mut products, &mut shortlist)?,
+                    None => scan.offer(part, sketch, first, products, &mut shortlist)?,
                 }
             }
             Ok(shortlist)
         })?;
-        Ok(parts.into_iter().fold(Shortlist::new(n_queries, wanted), Shortlist::merge))
+        Ok(shortlists.into_iter().fold(Shortlist::new(n_queries, wanted), Shortlist::merge))
     }
 }

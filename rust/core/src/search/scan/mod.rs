@@ -49,15 +49,26 @@ impl Scan {
         Ok(Self { queries: RoundedQueries::new(block, is_batched, allowance)?, allowance })
     }
 
+    /// The number of parts in which threads can share out the queries.
+    pub fn parts(&self) -> usize {
+        match &self.queries.form {
+            Form::Batches(groups) => groups.len(),
+            // These are few, and one part reads each sketch from memory once for all.
+            Form::Each(_) => 1,
+        }
+    }
+
     /// Offers `shortlist` the classes of `sketch`, which are numbered from `first_class`.
     pub fn offer(
         &self,
+        part: usize,
         sketch: &Sketch,
         first_class: usize,
         products: &mut Products,
         shortlist: &mut Shortlist,
     ) -> Result<()> {
-        self.for_each_class(
+        self.for_each_class_in_part(
+            part,
             sketch,
             0..sketch.classes.len(),
             products,
@@ -66,7 +77,7 @@ impl Scan {
         )
     }
 
-    /// The same where the rows of the block are the frames of sets, which `offsets` divide.
+    /// The same for all parts, where the rows of the block are the frames of sets, which `offsets` divide.
     pub fn offer_to_tracks(
         &self,
         offsets: &[usize],
@@ -105,10 +116,24 @@ impl Scan {
         products: &mut Products,
         mut take: impl FnMut(usize, Bounds),
     ) -> Result<()> {
+        (0..self.parts()).try_for_each(|part| {
+            self.for_each_class_in_part(part, sketch, slots.clone(), products, &mut take)
+        })
+    }
+
+    fn for_each_class_in_part(
+        &self,
+        part: usize,
+        sketch: &Sketch,
+        slots: Range<usize>,
+        products: &mut Products,
+        mut take: impl FnMut(usize, Bounds),
+    ) -> Result<()> {
+        let take = &mut take;
         match &self.queries.form {
-            Form::Batch(group) => self.bound_group(group, sketch, slots, products, &mut take),
+            Form::Batches(groups) => self.bound_group(&groups[part], sketch, slots, products, take),
             Form::Each(groups) => groups.iter().try_for_each(|group| {
-                self.bound_group(group, sketch, slots.clone(), products, &mut take)
+                self.bound_group(group, sketch, slots.clone(), products, take)
             }),
         }
     }

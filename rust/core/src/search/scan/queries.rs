@@ -16,6 +16,8 @@ use crate::search::block::Block;
 
 /// The queries that the widest kernel of the matrix product takes at once.
 const PANEL: usize = 32;
+/// The queries that share a centre, and that one thread scans together.
+const GROUP: usize = 8 * PANEL;
 /// A centre costs a pass over the sketch. It pays if it has this share of the queries' squares.
 const CENTRE_SHARE: f64 = 0.25;
 
@@ -77,7 +79,7 @@ pub(super) struct Group<const N: usize> {
 
 pub(super) enum Form {
     Each(Vec<Group<1>>),
-    Batch(Group<PANEL>),
+    Batches(Vec<Group<PANEL>>),
 }
 
 pub(super) struct RoundedQueries {
@@ -88,11 +90,14 @@ pub(super) struct RoundedQueries {
 
 impl RoundedQueries {
     pub fn new(block: &Block, is_batched: bool, allowance: f64) -> Result<Self> {
+        let count = block.queries.count();
         let mut rounder = Rounder::new(block, allowance)?;
         let form = if is_batched {
-            Form::Batch(rounder.batch()?)
+            let firsts = (0..count).step_by(GROUP);
+            let groups = firsts.map(|first| rounder.batch(first..count.min(first + GROUP)));
+            Form::Batches(groups.collect::<Result<_>>()?)
         } else {
-            Form::Each((0..block.queries.count()).map(|query| rounder.alone(query)).collect())
+            Form::Each((0..count).map(|query| rounder.alone(query)).collect())
         };
         let longest = block.squares.iter().copied().fold(0.0, f64::max).sqrt();
         Ok(Self { form, longest: if longest > 0.0 { longest } else { 1.0 } })
@@ -122,21 +127,21 @@ impl<'a> Rounder<'a> {
         Group { centre, panels: vec![panel] }
     }
 
-    fn batch(&mut self) -> Result<Group<PANEL>> {
-        let count = self.block.queries.count();
+    fn batch(&mut self, queries: Range<usize>) -> Result<Group<PANEL>> {
+        let count = queries.len();
         let mut mean = Matrix::zeros(1, self.error.len())?;
-        for query in 0..count {
+        for query in queries.clone() {
             self.block.queries.load(query, &[], self.rounded.row_mut(0));
             add_scaled(mean.padded_mut(0), 1.0 / count as f64, self.rounded.padded(0));
         }
-        let mean_square = self.block.squares.iter().sum::<f64>() / count as f64;
+        let mean_square = self.block.squares[queries.clone()].iter().sum::<f64>() / count as f64;
         let is_centred = dot(mean.row(0), mean.row(0)) > CENTRE_SHARE * mean_square;
         let centre = is_centred.then(|| Fine::new(mean.row_mut(0)));
         if !is_centred {
             mean.row_mut(0).fill(0.0);
         }
-        let firsts = (0..count).step_by(PANEL);
-        let panels = firsts.map(|first| self.panel(first..count.min(first + PANEL), &mean));
+        let firsts = queries.clone().step_by(PANEL);
+        let panels = firsts.map(|first| self.panel(first..queries.end.min(first + PANEL), &mean));
         Ok(Group { centre, panels: panels.collect() })
     }
 
