@@ -1,6 +1,7 @@
 """`HullClassifier`: its formula, its probabilities, its audit and its edits."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearhull import HullClassifier, NearestConvexHull, load, save
+from nearhull.support.job import Job, Stopping
 from support import sampler, sets, vectors
 
 DIGITS, NUMBERS = load_digits(return_X_y=True)
@@ -263,3 +265,12 @@ def test_single_samples_that_differ_only_in_length_keep_their_labels():
     X = [[1, 1], [5, 5], [9, 9], [13, 13]]
     model = HullClassifier().fit(X, list("abcd"))
     assert model.predict(np.add(X, 0.3)).tolist() == list("abcd")
+
+
+def test_the_rough_distances_that_choose_the_settings_meet_their_tolerance():
+    X, y, queries, _ = digits([60] * 10, 0)
+    index = HullClassifier(ridge=1).fit(X, y).index_
+    rough = index.using(replace(index.model, stopping=Stopping(tol=1e-3, max_iter=1000)))
+    with Job(1) as job:
+        exact, found = (each.search(queries[:50], 10, job).distances for each in (index, rough))
+    assert 1e-8 < np.max(found / exact - 1) <= 1e-3 and np.min(found / exact) > 1 - 1e-9

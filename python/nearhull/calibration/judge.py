@@ -56,25 +56,32 @@ class Judge:
         # A learned hull's ridge makes its exact distance slow, and its first bounds tight.
         needs_distances = not self.index.model.is_learned
 
-        def bound(block: QueryBlock) -> tuple[Indices, Doubles]:
+        def bound(block: QueryBlock) -> tuple[Indices, Doubles, Doubles]:
             nearest = block.search(1, needs_distances=needs_distances)
-            return nearest.places[:, 0], self._scores_of(block, nearest, at_most=True)
+            return *nearest, self._scores_of(block, nearest, at_most=True)
 
-        places, bounds = map(
+        places, distances, bounds = map(
             np.concatenate, zip(*self.index.map_blocks(queries, bound, self.job), strict=True)
         )
-        is_accepted = (bounds >= threshold) & ~self._is_too_long(queries)
+        is_too_long = self._is_too_long(queries)
+        is_accepted = (bounds >= threshold) & ~is_too_long
         doubtful = np.flatnonzero(~is_accepted)
         if len(doubtful):
             with Job(self.job.n_jobs) as job:
-                judge = replace(self, job=job)
-                is_accepted[doubtful] = judge.accepts(take(queries, doubtful), threshold)
-        return places, is_accepted
+                queries = self._shortened(take(queries, doubtful))
+                nearest = Ranking(places[doubtful], distances[doubtful])
+                if is_too_long.any() or not needs_distances:
+                    nearest = self.index.search(queries, 1, job)
+                is_accepted[doubtful] = replace(self, job=job).accepts(queries, nearest, threshold)
+        return places[:, 0], is_accepted
 
-    def accepts(self, queries: Queries, threshold: float) -> NDArray[np.bool_]:
-        """Whether each query's score reaches `threshold`."""
-        queries = self._shortened(queries)
-        least, most = np.hstack(self.index.map_blocks(queries, self._score_range, self.job))
+    def accepts(self, queries: Queries, nearest: Ranking, threshold: float) -> NDArray[np.bool_]:
+        """Whether each query's score reaches `threshold`, given its `nearest` class."""
+
+        def score_range(block: QueryBlock) -> Doubles:
+            return self._score_range(block, *(column[block.rows] for column in nearest))
+
+        least, most = np.hstack(self.index.map_blocks(queries, score_range, self.job))
         is_accepted: NDArray[np.bool_] = least >= threshold
         unsettled = np.flatnonzero(~is_accepted & (most >= threshold))
         if len(unsettled):
@@ -115,15 +122,14 @@ class Judge:
             return 1
         return accepting_classes(self.index)
 
-    def _score_range(self, block: QueryBlock) -> Doubles:
-        """The least and the most that each score can be, as two rows, by the nearest class alone."""
-        nearest = block.search(1)
-        novelties = self.novelty(self.index, block, nearest.places[:, 0], nearest.distances)
-        least = self._allowed(block, novelties, nearest.places, is_claimed=False)
+    def _score_range(self, block: QueryBlock, places: Indices, distances: Doubles) -> Doubles:
+        """The least and the most that each score can be by the nearest class, as two rows."""
+        novelties = self.novelty(self.index, block, places[:, 0], distances)
+        least = self._allowed(block, novelties, places, is_claimed=False)
         if self.thresholds is None:
             return np.array([least, least])
         # No other class is less novel, but one may have a larger allowance.
-        most_lenient = np.full_like(nearest.places, self.thresholds.allowances(self.sizes).argmax())
+        most_lenient = np.full_like(places, self.thresholds.allowances(self.sizes).argmax())
         return np.array([least, self._allowed(block, novelties, most_lenient, is_claimed=False)])
 
     def _early_scores(self, block: QueryBlock) -> Doubles:

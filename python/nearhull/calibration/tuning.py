@@ -26,6 +26,8 @@ _RIDGES = (1.0, 0.25, 4.0)
 _SIZE_CHARGE = 1.2
 # A value is clearly better if it gains this many standard errors of the paired difference.
 _CLEAR = 1.0
+# The search for a shrinkage ends after so many in a row that gain nothing.
+_PATIENCE = 3
 # Rows that keep their norms make "unknown" depend on them, so that has to gain more.
 _CLEAR_WITHOUT_NORMALIZING = 3.0
 # Norms that vary by less than this share leave nothing to choose.
@@ -34,6 +36,8 @@ _EVEN_NORMS = 0.01
 # their lengths. So many classes are searched for such a neighbour.
 _ONE_DIRECTION = 0.15
 _PROBED_CLASSES = 512
+# Distances to three digits tell settings apart, and take a fraction of the time.
+_ROUGH = ACTIVE_SET._replace(tol=5e-4)
 # The most rows that are held out, and the classes among which each has to find its own.
 _QUERIES = 900
 _CLASSES = 16
@@ -156,7 +160,8 @@ def _until_worse(trials: Iterable[_Trial]) -> list[_Trial]:
     done: list[_Trial] = []
     for trial in trials:
         done.append(trial)
-        if _is_clearly_worse(trial, _best(done), 2 * _CLEAR):
+        is_stuck = len(done) > _PATIENCE and _best(done) is _best(done[:-_PATIENCE])
+        if is_stuck or _is_clearly_worse(trial, _best(done), 2 * _CLEAR):
             break
     return done
 
@@ -193,7 +198,7 @@ class _Fold:
     def index(self, points: Doubles, settings: Settings, job: Job) -> Index:
         """The charged hulls of the competing classes."""
         model = ChargedHulls(
-            ACTIVE_SET,
+            _ROUGH,
             ridge=settings.ridge * settings.spread,
             size_charge=settings.size_charge * settings.spread,
         )

@@ -13,12 +13,15 @@ use crate::linalg::simd::{add_scaled, combine, dot, excess, sum_of, vectorised};
 use crate::search::model::{Aim, Search};
 use crate::solver::active_set::Member;
 use crate::solver::workspace::Workspace;
-use crate::{Result, Run};
+use crate::{Result, Run, Status};
 
 /// With fewer samples than this, the exact solve is as quick as an estimate.
 const LEAST_SAMPLES: usize = 24;
 /// The steps of an estimate.
 const STEPS: usize = 2;
+/// With a `tol` this loose, more steps often meet it, and are much quicker than an exact solve.
+const LOOSE_TOL: f64 = 1e-4;
+const STEPS_TO_LOOSE_TOL: usize = 10;
 /// The most passes that improve the threshold of a lower bound, which holds for any threshold.
 const MOST_PASSES: usize = 6;
 /// Pads scores. It is below every threshold, and its product with a weight of zero is zero.
@@ -159,10 +162,17 @@ impl Polytope<'_> {
             let Some(products) = search.state.products.clone() else { continue };
             let mut descent = Descent::new(ridge, gram, products.padded(), &mut workspace.scratch);
             let mut floor = self.tighten_bounds(ridge, search, &descent.point());
-            for _ in 0..STEPS {
+            let tol = search.state.progress.tol;
+            let is_loose = tol >= LOOSE_TOL;
+            let steps = if is_loose { STEPS_TO_LOOSE_TOL } else { STEPS };
+            for _ in 0..steps {
                 descent.step(floor, &mut support);
                 floor = self.tighten_bounds(ridge, search, &descent.point());
                 if search.is_beaten() {
+                    break;
+                }
+                if is_loose && search.upper - search.lower <= tol * search.upper {
+                    search.state.progress.status = Status::Optimal;
                     break;
                 }
             }
