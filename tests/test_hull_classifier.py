@@ -15,6 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearhull import HullClassifier, NearestConvexHull, load, save
+from nearhull.calibration import tuning
 from nearhull.support.job import Job, Stopping
 from support import sampler, sets, vectors
 
@@ -36,7 +37,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def plain_distances(model, X, y, queries):
+def plain_distances(model, X, y, queries, keeps_lengths):
     """The formula of docs/mathematics.md, by a matrix root and a general solver."""
     X, queries = normalize(X), normalize(queries)
     means = np.array([X[y == label].mean(axis=0) for label in np.unique(y)])
@@ -48,7 +49,7 @@ def plain_distances(model, X, y, queries):
 
     between = np.linalg.eigvalsh(np.cov(whitened(means).T, bias=True))
     within = np.sum((whitened(X) - whitened(means)[y]) ** 2) / len(X)
-    softness = 4 * np.sum(between**2) / (between.sum() + within)
+    softness = keeps_lengths * 4 * np.sum(between**2) / (between.sum() + within)
     points, targets = (
         z / np.sqrt(np.sum(z**2, axis=1, keepdims=True) + softness)
         for z in (whitened(X), whitened(queries))
@@ -78,10 +79,15 @@ def plain_distances(model, X, y, queries):
 
 
 @pytest.mark.parametrize("most", [4, 30])
-def test_distances_follow_the_formula_with_fewer_and_more_rows_than_features(most):
+@pytest.mark.parametrize("keeps_lengths", [False, True])
+def test_distances_follow_the_formula_with_fewer_and_more_rows_than_features(
+    most, keeps_lengths, monkeypatch
+):
+    monkeypatch.setattr(tuning, "needs_lengths", lambda *_: keeps_lengths)
+    monkeypatch.setattr(tuning, "_CLEAR_ON_LENGTHS", 1e9)
     X, y, queries, _ = digits([1, 2, 3, most, most, most], 0)
     model = HullClassifier(normalize=True).fit(X, y)
-    expected = plain_distances(model, X, y, queries[:4])
+    expected = plain_distances(model, X, y, queries[:4], keeps_lengths)
     np.testing.assert_allclose(model.distances(queries[:4]), expected, atol=1e-5)
     [of_set] = model.distances([queries[:4]])
     np.testing.assert_allclose(of_set, np.sqrt(np.mean(expected**2, axis=0)), atol=1e-5)
@@ -261,10 +267,11 @@ def test_classes_in_one_direction_from_the_centre_are_told_apart(features, size)
     assert HullClassifier().fit(*blobs(size)).score(*blobs(50)) >= 0.98
 
 
-def test_single_samples_that_differ_only_in_length_keep_their_labels():
-    X = [[1, 1], [5, 5], [9, 9], [13, 13]]
-    model = HullClassifier().fit(X, list("abcd"))
-    assert model.predict(np.add(X, 0.3)).tolist() == list("abcd")
+@pytest.mark.parametrize("count", [2, 3, 4, 9])
+def test_single_samples_that_differ_only_in_length_keep_their_labels(count):
+    X = 1.0 + 4 * np.arange(count).repeat(2).reshape(count, 2)
+    model = HullClassifier().fit(X, np.arange(count))
+    assert model.predict(X + 0.3).tolist() == list(range(count))
 
 
 def test_the_rough_distances_that_choose_the_settings_meet_their_tolerance():

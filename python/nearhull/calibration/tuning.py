@@ -1,6 +1,7 @@
 """Choosing the settings of `HullClassifier` by the log loss of held-out rows."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,13 +9,13 @@ from numpy.typing import NDArray
 
 from ..gallery.index import Index
 from ..gallery.rows import Rows
-from ..geometry.neighbours import nearest_samples
 from ..models.learned_hulls import ChargedHulls, Settings, learn_space
 from ..spaces.whitening import Scatter, class_means, scaled
-from ..support.arrays import Doubles, Indices, evenly, squared_lengths, unit_rows
+from ..support.arrays import Doubles, Indices, evenly, squared_lengths
 from ..support.job import ACTIVE_SET, Job
 from .folds import FOLDS
 from .held_out import hold_out
+from .lengths import needs_lengths, preferred_scalings
 from .probabilities import DEFAULT_TEMPERATURE, Fit, Margins, fit_temperature
 from .tuning_sample import TuningSample
 
@@ -28,14 +29,8 @@ _SIZE_CHARGE = 1.2
 _CLEAR = 1.0
 # The search for a shrinkage ends after so many in a row that gain nothing.
 _PATIENCE = 3
-# Rows that keep their norms make "unknown" depend on them, so that has to gain more.
-_CLEAR_WITHOUT_NORMALIZING = 3.0
-# Norms that vary by less than this share leave nothing to choose.
-_EVEN_NORMS = 0.01
-# Two classes lie in one direction if their angle is below this share of the relative gap between
-# their lengths. So many classes are searched for such a neighbour.
-_ONE_DIRECTION = 0.15
-_PROBED_CLASSES = 512
+# Whether lengths count also changes what is "unknown", so another choice there has to gain more.
+_CLEAR_ON_LENGTHS = 3.0
 # Distances to three digits tell settings apart, and take a fraction of the time.
 _ROUGH = ACTIVE_SET._replace(tol=5e-4)
 # The most rows that are held out, and the classes among which each has to find its own.
@@ -60,10 +55,11 @@ class Fixed(NamedTuple):
 def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) -> Settings:
     """The settings for a gallery's rows, which belong to `groups`."""
     sample = TuningSample.of(rows, groups)
-    scalings = _scalings(sample) if fixed.normalize is None else [fixed.normalize]
+    scalings = preferred_scalings(sample) if fixed.normalize is None else [fixed.normalize]
     defaults = Settings(
         normalize=scalings[0],
         shrinkage=_options(fixed.shrinkage, _SHRINKAGES)[0],
+        keeps_lengths=needs_lengths(sample, scalings[0]),
         spread=_DEFAULT_SPREAD,
         ridge=_options(fixed.ridge, _RIDGES)[0],
         size_charge=_options(fixed.size_charge, [_SIZE_CHARGE])[0],
@@ -78,14 +74,18 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
 
     def best_shrinkage(normalize: bool) -> _Trial:
         folds = _Folds(sample, normalize, job)
-        start = defaults._replace(normalize=normalize)
-        shrinkages = _options(fixed.shrinkage, _SHRINKAGES)
-        return _first_good(
-            _until_worse(folds.trial(start._replace(shrinkage=a)) for a in shrinkages)
+        guess = needs_lengths(sample, normalize)
+        starts = (
+            defaults._replace(normalize=normalize, keeps_lengths=keeps_lengths)
+            for keeps_lengths in (guess, not guess)
         )
+        first = _first_good([folds.trial(start) for start in starts], _CLEAR_ON_LENGTHS)
+        shrinkages = _options(fixed.shrinkage, _SHRINKAGES)[1:]
+        others = (folds.trial(first.settings._replace(shrinkage=a)) for a in shrinkages)
+        return _first_good(_until_worse(chain([first], others)))
 
     trials = [best_shrinkage(normalize) for normalize in scalings]
-    trial = _first_good(trials, _CLEAR_WITHOUT_NORMALIZING if scalings[0] else _CLEAR)
+    trial = _first_good(trials, _CLEAR_ON_LENGTHS)
     ridges = _options(fixed.ridge, _RIDGES)[1:]
     others = [trial.folds.trial(trial.settings._replace(ridge=ridge)) for ridge in ridges]
     trial = _first_good([trial, *others])
@@ -98,35 +98,10 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
     return trial.folds.with_set_temperature(trial.settings)
 
 
-def _scalings(sample: TuningSample) -> list[bool]:
-    """The values of `normalize` that are worth a trial, in the order of preference."""
-    norms = np.sqrt(squared_lengths(scaled(sample.samples, False)))
-    if norms.std() <= _EVEN_NORMS * norms.mean():
-        return [True]
-    return [False, True] if _norms_tell_classes_apart(sample) else [True, False]
-
-
-def _norms_tell_classes_apart(sample: TuningSample) -> bool:
-    """Whether two class means have nearly one direction, and differ mostly in their length."""
-    means = class_means(sample.samples, sample.codes, normalize=False)
-    means = means[means.any(axis=1)]
-    if len(means) < 2:
-        return False
-    directions = unit_rows(means)
-    asked = evenly(len(means), _PROBED_CLASSES)
-    pairs = nearest_samples(directions, directions[asked], 2).rows
-    others = np.where(pairs[:, 0] == asked, pairs[:, 1], pairs[:, 0])
-    lengths = np.sqrt(squared_lengths(means))
-    longer = np.maximum(lengths[asked], lengths[others])
-    by_length = np.abs(lengths[asked] - lengths[others]) / longer
-    by_direction = np.sqrt(squared_lengths(directions[asked] - directions[others]))
-    return bool(np.any(by_direction < _ONE_DIRECTION * by_length))
-
-
 def _with_guessed_spread(settings: Settings, sample: TuningSample) -> Settings:
     """For a gallery in which nothing can be held out."""
     whitening = learn_space(sample.samples, sample.codes, settings)
-    points = whitening(sample.samples[evenly(len(sample.samples), _PROBED_CLASSES)])
+    points = whitening(sample.samples[evenly(len(sample.samples), _QUERIES)])
     spread = max(_DEFAULT_SPREAD * float(squared_lengths(points).mean()), _LEAST_SPREAD)
     return settings._replace(spread=spread, own_mean=2 * spread, own_deviation=spread / 2)
 
@@ -180,11 +155,14 @@ class _Fold:
         self._codes = self._classes.searchsorted(sample.codes[competing])
         self.places = self._classes.searchsorted(sample.codes[asked])
         self.sets = sample.sets[asked]
-        self._begun = self._scatter.whitening(1.0).begin(points[np.r_[competing, asked]])
+        self._begun = self._scatter.whitening(1.0, keeps_lengths=False).begin(
+            points[np.r_[competing, asked]]
+        )
 
-    def whitened(self, shrinkage: float) -> tuple[Doubles, Doubles]:
+    def whitened(self, settings: Settings) -> tuple[Doubles, Doubles]:
         """The competing rows and the queries."""
-        points = self._scatter.whitening(shrinkage).finish(*self._begun)
+        whitening = self._scatter.whitening(settings.shrinkage, settings.keeps_lengths)
+        points = whitening.finish(*self._begun)
         return points[: len(self._codes)], points[len(self._codes) :]
 
     def spreads(self, points: Doubles, queries: Doubles) -> Doubles:
@@ -201,6 +179,7 @@ class _Fold:
             _ROUGH,
             ridge=settings.ridge * settings.spread,
             size_charge=settings.size_charge * settings.spread,
+            is_scanned=len(self._classes) > _CLASSES,
         )
         numbers = np.arange(len(points))
         return Index.build(model, Rows(points, self._codes, numbers, numbers), job)
@@ -226,7 +205,7 @@ class _Folds:
 
     def trial(self, settings: Settings) -> _Trial:
         """Measure the spread and the temperature that go with these settings."""
-        whitened = [fold.whitened(settings.shrinkage) for fold in self._folds]
+        whitened = [fold.whitened(settings) for fold in self._folds]
         spreads = [fold.spreads(*rows) for fold, rows in zip(self._folds, whitened, strict=True)]
         spread = max(float(np.concatenate(spreads).mean()), _LEAST_SPREAD)
         settings = settings._replace(spread=spread)
@@ -254,7 +233,7 @@ class _Folds:
             starts = np.flatnonzero(np.diff(fold.sets, prepend=-1))
             return np.split(frames, starts[1:]), fold.places[starts]
 
-        whitened = [fold.whitened(settings.shrinkage) for fold in self._folds]
+        whitened = [fold.whitened(settings) for fold in self._folds]
         fit = fit_temperature(self._measure(settings, whitened, as_sets)[0], settings.temperature)
         power = np.log(settings.temperature / fit.temperature) / np.log(length)
         return settings._replace(set_power=float(np.clip(power, 0, 1)), set_length=length)

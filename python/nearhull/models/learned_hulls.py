@@ -27,6 +27,8 @@ class Settings(NamedTuple):
 
     normalize: bool
     shrinkage: float
+    # Whether whitened rows keep something of their length.
+    keeps_lengths: bool
     # Half the mean squared distance between a held-out row and the rows of its class. It is the
     # unit of the next three.
     spread: float
@@ -117,7 +119,8 @@ class LearnedHulls(ChargedHulls):
 
 def learn_space(samples: Floats, codes: Indices, settings: Settings) -> Whitening:
     """The whitening of these classes, under settings that are chosen already."""
-    return Scatter.of(samples, codes, settings.normalize).whitening(settings.shrinkage)
+    scatter = Scatter.of(samples, codes, settings.normalize)
+    return scatter.whitening(settings.shrinkage, settings.keeps_lengths)
 
 
 class TrackMeasure(PolytopeMeasure):

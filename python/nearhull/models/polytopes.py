@@ -1,7 +1,7 @@
 """Classes as hulls, cones and polyhedral regions, which the core searches and solves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, ClassVar, Literal
 
@@ -20,6 +20,8 @@ class Polytopes(ClassModel):
     """A class is a convex set that its samples span. They are all that is stored."""
 
     stopping: Stopping
+    # Without this, no copy is made for the scan, and a search opens every class.
+    is_scanned: bool = field(default=True, kw_only=True)
 
     uses_blas: ClassVar[bool] = False
 
@@ -89,7 +91,8 @@ class CoreStore:
 
         def build(missing: list[Segment]) -> list[_core.Segment]:
             classes = [(part.values, part.offsets) for part in map(model.vertices, missing)]
-            return _core.prepare(call, model.shape(), classes, gram_limit)
+            shape = model.shape()
+            return _core.prepare(call, shape, classes, gram_limit, is_searched=model.is_scanned)
 
         parts = for_each_segment(segments, usable, build)
         return cls(_core.Store(list(parts.values())), parts, gram_limit)

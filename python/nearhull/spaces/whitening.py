@@ -82,10 +82,12 @@ class Scatter(NamedTuple):
         unit = float(leading_share * squares.max() / count)
         return cls(normalize, centre, axes, shares / leading_share, unit, some_means)
 
-    def whitening(self, shrinkage: float) -> "Whitening":
-        """The map by ``(S + shrinkage I)^(-1/2)``, up to a factor."""
+    def whitening(self, shrinkage: float, keeps_lengths: bool) -> "Whitening":
+        """The map by ``(S + shrinkage I)^(-1/2)``, with a softness if it `keeps_lengths`."""
         gains = 1 / np.sqrt(1 + self.variances / shrinkage)
         sharp = Whitening(self.normalize, self.centre, self.axes, gains, softness=0.0)
+        if not keeps_lengths:
+            return sharp
         centred = self.means - self.centre
         means = sharp.stretch(centred, centred @ self.axes.T)
         within = self.unit * float(self.variances @ gains**2)
@@ -105,8 +107,8 @@ def _softness(means: Doubles, within: float) -> float:
 class Whitening:
     """Rows are scaled, centred, and multiplied by a gain along each axis.
 
-    The result `z` is divided by ``sqrt(|z|^2 + softness)``. That is close to scaling it to unit
-    length, which suits embeddings, but keeps apart rows that differ only in their length.
+    The result `z` is divided by ``sqrt(|z|^2 + softness)``. With no softness that is unit length,
+    which suits embeddings. With one, rows that differ only in their length stay apart.
     """
 
     normalize: bool

@@ -62,6 +62,7 @@ _GROUPS = {
 _SETTINGS = {
     "normalize": bool,
     "shrinkage": Real,
+    "keeps_lengths": bool,
     "spread": Real,
     "ridge": Real,
     "size_charge": Real,

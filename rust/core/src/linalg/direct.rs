@@ -35,11 +35,10 @@ pub(super) fn products<'a, T: Real>(
 }
 
 /// Makes the square `out` the Gram matrix of `rows`.
-pub(super) fn gram(rows: &Matrix, out: &mut Matrix) {
-    let directions: Vec<&[f64]> = (0..rows.rows()).map(|row| rows.row(row)).collect();
-    for first in (0..rows.rows()).step_by(TILE_SAMPLES) {
-        let tile = first..rows.rows().min(first + TILE_SAMPLES);
-        products(|row| rows.row(row), tile.clone(), &directions[..tile.end], out);
+pub(super) fn gram(rows: &[&[f64]], out: &mut Matrix) {
+    for first in (0..rows.len()).step_by(TILE_SAMPLES) {
+        let tile = first..rows.len().min(first + TILE_SAMPLES);
+        products(|row| rows[row], tile.clone(), &rows[..tile.end], out);
         // That has filled these columns down to the diagonal.
         for row in tile {
             for column in 0..first {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use crate::linalg::direct;
 use crate::linalg::matrix::{LANES, Matrix, lower_gram, multiply};
-use crate::linalg::simd::{add_scaled, dot, sum_of, vectorised};
+use crate::linalg::simd::{add_scaled_unpadded, dot, scale, sum_of, vectorised};
 use crate::run::blocks;
 use crate::{Result, Run, Samples};
 
@@ -201,11 +201,12 @@ impl<'a> Embedded<'a> {
     pub fn gram(&self, run: &Run) -> Result<Matrix> {
         let mut gram = Matrix::zeros(self.count(), self.count())?;
         if self.count() <= DIRECT_DIRECTIONS && self.dimension() >= LEAST_DIRECT_FEATURES {
-            let all: Vec<usize> = (0..self.count()).collect();
-            let mut rows = Matrix::default();
-            self.gather(&all, &mut rows)?;
-            direct::gram(&rows, &mut gram);
-            return Ok(gram);
+            let mut scratch = Matrix::default();
+            if let Some(rows) = self.panel(0..self.count(), &mut scratch)?.try_as_row_major() {
+                let rows: Vec<_> = (0..self.count()).map(|row| rows.row(row).as_slice()).collect();
+                direct::gram(&rows, &mut gram);
+                return Ok(gram);
+            }
         }
         let mut rest = gram.view_mut();
         let mut strips = Vec::new();
@@ -245,9 +246,17 @@ impl<'a> Embedded<'a> {
     }
 
     pub fn mean(&self, run: &Run) -> Result<Vec<f64>> {
-        let mut sum = Matrix::zeros(1, self.dimension())?;
-        self.for_each(run, |_, sample| add_scaled(sum.padded_mut(0), 1.0, sample))?;
-        Ok(sum.row(0).iter().map(|total| total / self.count() as f64).collect())
+        let mut sum = vec![0.0; self.dimension()];
+        if self.is_as_given() && self.dimension() > 1 && self.samples.has_contiguous_rows() {
+            for rows in blocks(self.count(), self.budget_rows()) {
+                run.check()?;
+                self.samples.add_rows(rows, &mut sum);
+            }
+        } else {
+            self.for_each(run, |_, sample| add_scaled_unpadded(&mut sum, 1.0, sample))?;
+        }
+        scale(&mut sum, 1.0 / self.count() as f64);
+        Ok(sum)
     }
 
     /// Visits each sample, padded.

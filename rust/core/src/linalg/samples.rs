@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use faer::MatRef;
+use faer::{ContiguousFwd, MatRef};
 use ndarray::{ArrayBase, ArrayView1, ArrayView2, Axis, Ix2, ViewRepr};
 
 use crate::error::ensure;
 use crate::linalg::direct;
 use crate::linalg::matrix::{Matrix, Real};
-use crate::linalg::simd::{sum_of, vectorised};
+use crate::linalg::simd::{add_scaled_unpadded, sum_of, vectorised};
 use crate::{Error, Result};
 
 /// Entries are at most this large, and an array's largest is zero or at least its inverse, so that
@@ -90,8 +90,16 @@ impl<'a> Samples<'a> {
     /// The samples' rows must be contiguous.
     pub(crate) fn products(&self, rows: Range<usize>, directions: &[&[f64]], out: &mut Matrix) {
         with_view!(self, view => {
-            let samples = as_mat(*view).try_as_row_major().expect("the rows are contiguous");
+            let samples = contiguous(*view);
             direct::products(|row| samples.row(row).as_slice(), rows, directions, out);
+        });
+    }
+
+    /// Adds the samples `rows` to `sum`. They must be contiguous.
+    pub(crate) fn add_rows(&self, rows: Range<usize>, sum: &mut [f64]) {
+        with_view!(self, view => {
+            let samples = contiguous(*view);
+            rows.for_each(|row| add_scaled_unpadded(sum, 1.0, samples.row(row).as_slice()));
         });
     }
 
@@ -148,6 +156,10 @@ pub(crate) fn as_mat<T>(view: ArrayView2<'_, T>) -> MatRef<'_, T> {
     let strides = view.strides();
     // SAFETY: the pointer, shape and strides come from a view that is borrowed for as long.
     unsafe { MatRef::from_raw_parts(view.as_ptr(), rows, columns, strides[0], strides[1]) }
+}
+
+fn contiguous<T>(view: ArrayView2<'_, T>) -> MatRef<'_, T, usize, usize, isize, ContiguousFwd> {
+    as_mat(view).try_as_row_major().expect("the rows are contiguous")
 }
 
 #[inline]

@@ -91,6 +91,19 @@ pub(crate) fn add_scaled_with<S: Simd>(simd: S, out: &mut [f64], factor: f64, ro
     }
 }
 
+/// `out += factor * row` over the common length.
+#[inline]
+pub(crate) fn add_scaled_unpadded<T: Copy + Into<f64>>(out: &mut [f64], factor: f64, row: &[T]) {
+    vectorised(
+        #[inline(always)]
+        || {
+            for (out, &value) in out.iter_mut().zip(row) {
+                *out += factor * value.into();
+            }
+        },
+    );
+}
+
 /// `out += factor * row` for each term, over whole registers of `out`.
 #[pulp::with_simd(combine = Arch::new())]
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! Subspaces, affine hulls and disks as class models. A distance takes one pass over the basis.
 
-use crate::linalg::simd::{dot, norm, vectorised};
+use crate::linalg::simd::{add_scaled_unpadded, dot, norm};
 use crate::search::block::Block;
 use crate::search::model::{Aim, ClassModel, Search};
 use crate::{Result, Run, Samples, Stopping};
@@ -47,14 +47,7 @@ impl ClassModel<Block<'_>> for Flat<'_> {
                 let axis = frame.row(row).as_slice();
                 let coordinate = dot(&residual, axis);
                 along_square += coordinate * coordinate;
-                vectorised(
-                    #[inline(always)]
-                    || {
-                        for (entry, direction) in residual.iter_mut().zip(axis) {
-                            *entry -= coordinate * direction;
-                        }
-                    },
-                );
+                add_scaled_unpadded(&mut residual, -coordinate, axis);
             }
             let past_the_rim = (along_square.sqrt() - self.radius).max(0.0);
             let distance = norm(&residual).hypot(past_the_rim);

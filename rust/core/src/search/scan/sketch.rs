@@ -9,7 +9,7 @@ use rten_gemm::PackedAMatrix;
 use super::rounding::{ZERO_POINT, round_to_steps};
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
-use crate::linalg::simd::{add_scaled, dot, norm, normalise, sum_of, vectorised};
+use crate::linalg::simd::{add_scaled, add_scaled_unpadded, dot, norm, normalise, sum_of};
 use crate::models::cones::SpannedCone;
 use crate::search::route;
 use crate::search::segment::Kind;
@@ -103,10 +103,7 @@ impl Sketch {
             .collect::<Result<Vec<_>>>()?;
         let mut centre = vec![0.0; features];
         for anchor in &anchors {
-            centre
-                .iter_mut()
-                .zip(anchor)
-                .for_each(|(sum, entry)| *sum += entry / classes.len() as f64);
+            add_scaled_unpadded(&mut centre, 1.0 / classes.len() as f64, anchor);
         }
         sketch.push(&mut centre, &[], &mut vec![0.0; features]);
         sketch.centre_square = dot(&centre, &centre);
@@ -192,14 +189,7 @@ impl Sketch {
         let stored = |level: i32| (level + ZERO_POINT) as u8;
         self.steps.push(round_to_steps(vector, MOST_LEVEL, &mut self.levels[start..], stored));
         self.anchor_products.push(dot(vector, anchor));
-        vectorised(
-            #[inline(always)]
-            || {
-                for (error, rounded) in error.iter_mut().zip(&*vector) {
-                    *error -= rounded;
-                }
-            },
-        );
+        add_scaled_unpadded(error, -1.0, vector);
     }
 
     fn push_class(
@@ -211,12 +201,12 @@ impl Sketch {
         run: &Run,
     ) -> Result<Draft> {
         let first = self.rows();
-        let mut rounded: Vec<f64> =
-            anchor.iter().zip(centre).map(|(entry, centre)| entry - centre).collect();
+        let mut rounded = anchor.to_vec();
+        add_scaled_unpadded(&mut rounded, -1.0, centre);
         let mut error = vec![0.0; self.features];
         self.push(&mut rounded, if self.is_cone { &[] } else { centre }, &mut error);
         let square_from_centre = dot(&rounded, &rounded);
-        rounded.iter_mut().zip(centre).for_each(|(entry, centre)| *entry += centre);
+        add_scaled_unpadded(&mut rounded, 1.0, centre);
 
         let penalty = kind.penalty(class.count());
         let outline = self.outline(kind, class, anchor, run)?;
@@ -291,10 +281,8 @@ impl Sketch {
                 if height == 0.0 {
                     continue;
                 }
-                vertex
-                    .iter_mut()
-                    .zip(anchor)
-                    .for_each(|(entry, axis)| *entry = *entry / height - axis);
+                vertex.iter_mut().for_each(|entry| *entry /= height);
+                add_scaled_unpadded(&mut vertex, -1.0, anchor);
             } else {
                 class.load(row, rounded_anchor, &mut vertex);
             }
