@@ -49,6 +49,11 @@ impl SpannedCone {
         self.basis.array_view().slice_move(s![..self.rank, ..])
     }
 
+    /// The cosine of each generator with the first.
+    pub(crate) fn cosines_with_first(&self) -> impl Iterator<Item = f64> {
+        (0..self.count()).map(|generator| self.coordinates.row(generator)[0])
+    }
+
     /// The dimension of the span.
     pub(super) fn rank(&self) -> usize {
         self.rank

@@ -164,7 +164,7 @@ impl<'a, const N: usize> Lanes<'a, N> {
             if IS_CONE && IS_SPAN {
                 let by_projection =
                     offset.by_projection(class, self.norms[lane], self.errors[lane]);
-                lowers[lane] = larger(lowers[lane], by_projection);
+                lowers[lane] = larger(lowers[lane], by_projection - self.product_rounding[lane]);
             }
             // Behind a cone, the apex is nearer than the axis's other half would be.
             let behind = positive(-multiple);
@@ -252,7 +252,16 @@ impl Offset {
         let length = norm + error;
         let on_axis = multiple * class.anchor_square + length * class.anchor_error;
         let off_axis = self.reach + length * class.row_error + multiple * class.anchor_error;
-        let projection = (on_axis * on_axis + off_axis * off_axis).sqrt() + error;
+        let onto_span = (on_axis * on_axis + off_axis * off_axis).sqrt();
+
+        // The cone lies in a round one about its axis. If the query's part in the span is outside
+        // that, its projection is no longer than the one onto the round cone's rim.
+        let cosine = class.least_cosine;
+        let sine = (1.0 - cosine * cosine + f32::EPSILON).sqrt();
+        let forward = self.multiple * class.anchor_square + length * class.anchor_error;
+        let is_outside = (cosine > 0.0) & (off_axis * cosine > forward * sine);
+        let onto_rim = positive(forward * cosine + off_axis * sine);
+        let projection = if is_outside { onto_rim } else { onto_span } + error;
         positive((norm - projection) * (norm + projection)).sqrt()
     }
 }

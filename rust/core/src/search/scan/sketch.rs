@@ -46,6 +46,8 @@ pub(super) struct ClassSketch<Number = f32> {
     pub row_error: Number,
     /// No vertex, and no sample of a hull, is farther than this from the anchor.
     pub radius: Number,
+    /// If this is positive, no point of a spanned cone has a smaller cosine with its axis.
+    pub least_cosine: Number,
     /// No point that a solver starts from is longer than this.
     pub size: Number,
     /// What the class adds to every squared distance.
@@ -144,6 +146,7 @@ impl Sketch {
                 anchor_error: length(class.anchor_error),
                 row_error: if is_span { class.row_error as f32 } else { length(class.row_error) },
                 radius: length(class.radius),
+                least_cosine: class.least_cosine as f32,
                 size: length(class.size),
                 charge: square(class.charge),
                 overshoot: length(class.overshoot),
@@ -217,6 +220,7 @@ impl Sketch {
             anchor_error: norm(&error),
             row_error: 0.0,
             radius: 0.0,
+            least_cosine: 0.0,
             size: norm(anchor),
             charge: penalty.charge,
             overshoot: 0.0,
@@ -329,6 +333,7 @@ impl Sketch {
         sketch.row_error = self.push_axes(Samples::F64(axes), rounded_anchor, run)?;
         if self.is_cone {
             sketch.row_error += CONE_BASIS_ERROR;
+            sketch.least_cosine = span.cosines_with_first().fold(1.0, f64::min);
         } else {
             sketch.radius = 2.0 * radius;
         }

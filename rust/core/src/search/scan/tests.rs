@@ -133,6 +133,22 @@ fn bounds_are_tight_enough_to_tell_classes_apart() {
     });
 }
 
+#[test]
+fn a_narrow_cone_is_bounded_more_tightly_than_its_span() {
+    let mut rng = Rng::with_seed(3);
+    let gallery = 0.3 * uniform(SIZE, &mut rng) + 1.0;
+    // These lie in the span, at a wide angle to the cone.
+    let sideways = &gallery.row(0) - &gallery.row(1);
+    let queries = Array2::from_shape_fn((9, FEATURES), |(row, at)| {
+        sideways[at] + 0.02 * (row as f64 - 4.0) * gallery[[2, at]]
+    });
+    alone_and_batched(|| {
+        let found = bounds(Kind::Cone, true, &gallery, &queries);
+        assert_hold(&found);
+        assert!(found.iter().all(|[lower, distance, _]| *lower > 0.9 * distance));
+    });
+}
+
 /// Entries that lie just under half a step above their levels, given a first entry of 127.
 fn rounding_down(levels: f64) -> Array1<f64> {
     let mut vector = Array1::from_elem(FEATURES, levels + 0.499);
