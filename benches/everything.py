@@ -12,6 +12,7 @@ import numpy as np
 import scipy.linalg
 import scipy.optimize
 from scipy.spatial.distance import cdist
+from sklearn.base import clone
 from sklearn.decomposition import NMF
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import cross_val_score
@@ -287,6 +288,7 @@ def gallery_cases(X: Array, y: Array, queries: Array) -> Iterator[Case]:
     yield "enroll and remove of hulls", lambda: enrol_and_remove(hulls), *refit_hulls
     yield "relabel of hulls", lambda: hulls.relabel({0: 1, 1: 0}), *refit_hulls
     yield "samples", hulls.samples, "a copy of the array", X.copy
+    yield "RejectUnknown.fit of HullClassifier", lambda: clone(rejector).fit(X, y), *refit
     yield "RejectUnknown.predict of HullClassifier", lambda: rejector.predict(queries), *predicted
     yield "RejectUnknown.verify", lambda: rejector.verify(queries, claims), *predicted
     yield "Pipeline.predict", lambda: pipeline.predict(queries), *predicted
@@ -299,9 +301,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             for place, (name, ours, way, theirs) in enumerate(cases(*size, folder)):
                 times, _ = race({"ours": ours, "theirs": theirs})
-                rows.setdefault(place, [name, way]).append(
-                    f"{duration(times['ours'])} ({rounded(times['theirs'] / times['ours'])})"
-                )
+                cell = f"{duration(times['ours'])} ({rounded(times['theirs'] / times['ours'])})"
+                print(f"{name}: {cell}", flush=True)
+                rows.setdefault(place, [name, way]).append(cell)
     publish("performance.md", "everything", table(["Call", "Beside", *SIZES], rows.values()))
 
 

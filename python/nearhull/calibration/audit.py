@@ -1,11 +1,12 @@
 """Finding misfiled samples: how probable each label is when its sample is held out."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..gallery.index import Index
-from ..models.learned_hulls import Settings
+from ..models.learned_hulls import LearnedHulls
 from ..support.arrays import take
 from ..support.job import Job
 from ..support.labels import Label
@@ -13,7 +14,7 @@ from ..support.ragged import Ragged
 from .copies import copy_radius, find_copies, merged_groups
 from .folds import dealt_folds
 from .groups import Groups
-from .held_out import hold_out
+from .held_out import ROUGH, hold_out
 from .probabilities import Margins
 
 # A label competes with this many of the nearest classes.
@@ -40,8 +41,9 @@ class Suspect(NamedTuple):
     probability: float
 
 
-def audit(index: Index, groups: Groups, settings: Settings, job: Job) -> list[Suspect]:
+def audit(index: Index, groups: Groups, model: LearnedHulls, job: Job) -> list[Suspect]:
     """A record for each sample that can be held out, with the least probable label first."""
+    index = index.using(replace(model, stopping=ROUGH))
     rows = index.store.rows()
     codes = np.repeat(np.arange(len(index.labels)), index.store.sizes)
     copies = find_copies(rows.samples, codes, copy_radius(rows.samples, codes))
@@ -61,7 +63,7 @@ def audit(index: Index, groups: Groups, settings: Settings, job: Job) -> list[Su
         trained = index.without(row_folds == fold, job)
         result = hold_out(trained, take(samples, asked), places, _CLASSES, job)
         margins = Margins.of(result, unit=1.0, width=_CLASSES)
-        losses[asked] = margins.losses(settings.temperatures(frames.sizes[asked]))
+        losses[asked] = margins.losses(model.settings.temperatures(frames.sizes[asked]))
         nearest = result.nearest.places[:, :2]
         suggestions[asked] = np.where(nearest[:, 0] == places, nearest[:, -1], nearest[:, 0])
 

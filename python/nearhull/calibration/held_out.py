@@ -8,8 +8,11 @@ from ..gallery.block import Ranking
 from ..gallery.index import Index
 from ..models.base import Queries
 from ..support.arrays import Doubles, Floats, Indices, grouped, take
-from ..support.job import Job
+from ..support.job import ACTIVE_SET, Job
 from ..support.ragged import Ragged
+
+# Distances to three digits rank settings and suspects as well, and take a fraction of the time.
+ROUGH = ACTIVE_SET._replace(tol=5e-4)
 
 
 class HeldOut(NamedTuple):

@@ -79,7 +79,9 @@ class Judge:
         """Whether each query's score reaches `threshold`, given its `nearest` class."""
 
         def score_range(block: QueryBlock) -> Doubles:
-            return self._score_range(block, *(column[block.rows] for column in nearest))
+            return self._score_range(
+                block, nearest.places[block.rows], nearest.distances[block.rows]
+            )
 
         least, most = np.hstack(self.index.map_blocks(queries, score_range, self.job))
         is_accepted: NDArray[np.bool_] = least >= threshold

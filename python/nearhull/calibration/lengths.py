@@ -50,4 +50,6 @@ def _direction_over_length(means: Doubles) -> Doubles:
     lengths = np.sqrt(squared_lengths(means))
     longer = np.maximum(lengths[asked], lengths[others])
     gaps = np.abs(lengths[asked] - lengths[others])
-    return np.divide(by_direction * longer, gaps, out=np.full(len(asked), np.inf), where=gaps > 0)
+    ratios = np.full(len(asked), np.inf)
+    np.divide(by_direction * longer, gaps, out=ratios, where=gaps > 0)
+    return ratios

@@ -12,9 +12,9 @@ from ..gallery.rows import Rows
 from ..models.learned_hulls import ChargedHulls, Settings, learn_space
 from ..spaces.whitening import Scatter, class_means, scaled
 from ..support.arrays import Doubles, Indices, evenly, squared_lengths
-from ..support.job import ACTIVE_SET, Job
+from ..support.job import Job
 from .folds import FOLDS
-from .held_out import hold_out
+from .held_out import ROUGH, hold_out
 from .lengths import needs_lengths, preferred_scalings
 from .probabilities import DEFAULT_TEMPERATURE, Fit, Margins, fit_temperature
 from .tuning_sample import TuningSample
@@ -31,8 +31,6 @@ _CLEAR = 1.0
 _PATIENCE = 3
 # Whether lengths count also changes what is "unknown", so another choice there has to gain more.
 _CLEAR_ON_LENGTHS = 3.0
-# Distances to three digits tell settings apart, and take a fraction of the time.
-_ROUGH = ACTIVE_SET._replace(tol=5e-4)
 # The most rows that are held out, and the classes among which each has to find its own.
 _QUERIES = 900
 _CLASSES = 16
@@ -176,7 +174,7 @@ class _Fold:
     def index(self, points: Doubles, settings: Settings, job: Job) -> Index:
         """The charged hulls of the competing classes."""
         model = ChargedHulls(
-            _ROUGH,
+            ROUGH,
             ridge=settings.ridge * settings.spread,
             size_charge=settings.size_charge * settings.spread,
             is_scanned=len(self._classes) > _CLASSES,

@@ -270,7 +270,11 @@ class GalleryClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _edit(self, change: Callable[[Index, Job], Index]) -> Self:
         with atomic_update(self) as draft, self._edit_job() as job:
             draft._install(change(self._index(), job))
+            draft._after_edit()
         return self
+
+    def _after_edit(self) -> None:
+        """Bring what is kept beside the index up to date with it."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -88,6 +87,8 @@ class HullClassifier(GalleryClassifier):
     >>> model.predict(X[100:105]), y[100:105]
     (array([4, 0, 5, 3, 6]), array([4, 0, 5, 3, 6]))
     """
+
+    _groups: Groups
 
     _kind = LearnedHulls
     _fitted_by = ("normalize", "shrinkage", "ridge", "size_charge", "temperature")
@@ -223,7 +224,7 @@ class HullClassifier(GalleryClassifier):
         """
         index = self._index()
         with Job(self.n_jobs) as job:
-            return audit(index, self._groups, _model_of(index).settings, job)
+            return audit(index, self._groups, _model_of(index), job)
 
     @property
     def normalize_(self) -> bool:
@@ -277,11 +278,8 @@ class HullClassifier(GalleryClassifier):
         codes = np.unique(rows.labels, return_inverse=True)[1]
         return LearnedHulls.of(ACTIVE_SET, learn_space(rows.samples, codes, settings), settings)
 
-    def _edit(self, change: Callable[[Index, Job], Index]) -> Self:
-        with atomic_update(self) as draft, self._edit_job() as job:
-            draft._install(change(self._index(), job))
-            draft._groups = self._groups.within(draft.index_)
-        return self
+    def _after_edit(self) -> None:
+        self._groups = self._groups.within(self.index_)
 
     def __nearhull_state__(self) -> dict[str, Any]:
         index = self._index()

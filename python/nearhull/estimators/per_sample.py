@@ -67,7 +67,9 @@ def group_sets(X: ArrayLike, groups: ArrayLike, y: ArrayLike | None = None) -> S
         return Sets(sets, None, ids)
     given = as_labels(y, len(samples))
     labels = given[[rows[0] for rows in tracks]]
-    for row in np.flatnonzero(given != labels[codes]):
+    is_mixed = given != labels[codes]
+    if is_mixed.any():
+        row = is_mixed.argmax()
         track = codes[row]
         raise ValueError(f"track {ids[track]} has mixed labels: {labels[track]} and {given[row]}")
     return Sets(sets, labels, ids)

@@ -73,7 +73,8 @@ class RejectUnknown(Wrapper):
     estimator : a nearhull classifier
         A clone of it is fitted.
     false_reject_rate : float, default=0.05
-        The share of known queries that may be rejected. Changing it needs no new `fit`.
+        The share of known queries that may be rejected. A new rate needs no new `fit`, unless too
+        few samples were held out for it.
     unknown_label : label, default=None
         By default ``"unknown"`` for text labels, and -1 for others.
     threshold : float, default=None

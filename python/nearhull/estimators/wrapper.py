@@ -63,7 +63,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, ABC):
         return self.estimator_.distances(X, classes)
 
     def decision_function(self, X: Data) -> Doubles:
-        """Score each known class by minus its distance.
+        """Score each known class as the classifier does. Higher is nearer.
 
         Parameters
         ----------

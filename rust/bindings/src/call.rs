@@ -83,22 +83,18 @@ impl Call {
         advance: Option<Py<PyAny>>,
         observer: Option<Py<Observer>>,
     ) -> PyResult<Self> {
-        let fault = match () {
-            () if !(0.0..1.0).contains(&tol) => format!("tol must be in [0, 1), but is {tol}"),
-            () if max_iter < 1 => format!("max_iter must be at least 1, but is {max_iter}"),
-            () if n_jobs == Some(0) => "n_jobs must not be 0".into(),
-            () => {
-                let stopping = Stopping { tol, max_iter: max_iter.unsigned_abs() };
-                return Ok(Self {
-                    stopping,
-                    n_jobs,
-                    advance,
-                    observer,
-                    stopped_early: AtomicUsize::new(0),
-                });
-            }
-        };
-        Err(PyValueError::new_err(fault))
+        let refuse = |fault: String| Err(PyValueError::new_err(fault));
+        if !(0.0..1.0).contains(&tol) {
+            return refuse(format!("tol must be in [0, 1), but is {tol}"));
+        }
+        if max_iter < 1 {
+            return refuse(format!("max_iter must be at least 1, but is {max_iter}"));
+        }
+        if n_jobs == Some(0) {
+            return refuse("n_jobs must not be 0".into());
+        }
+        let stopping = Stopping { tol, max_iter: max_iter.unsigned_abs() };
+        Ok(Self { stopping, n_jobs, advance, observer, stopped_early: AtomicUsize::new(0) })
     }
 
     #[getter]
