@@ -9,7 +9,7 @@ use super::route::{Gallery, Route};
 use super::shortlist::Shortlist;
 use crate::error::ensure;
 use crate::linalg::matrix::zeros;
-use crate::models::cones::{BoundScratch, QueryCone, SpannedCone, least_distance};
+use crate::models::cones::{BoundScratch, QueryCone, QuerySketch, SpannedCone, least_distances};
 use crate::run::block_size;
 use crate::{Result, Run, Samples, Stopping};
 
@@ -94,13 +94,12 @@ impl ConeStore {
         wanted: Wanted,
         run: &Run,
     ) -> Result<Shortlist> {
+        let sketches = run.map(queries, |query| QuerySketch::of_query(&query.cone))?;
         let bounds = run.map(classes.chunks(TASK_CLASSES), |classes| {
             let mut scratch = BoundScratch::default();
             let mut bounds = Vec::with_capacity(classes.len() * queries.len());
             for &class in classes {
-                for query in queries {
-                    bounds.push(least_distance([&query.cone, &self.cones[class]], &mut scratch)?);
-                }
+                least_distances(&sketches, &self.cones[class], &mut scratch, &mut bounds)?;
             }
             Ok(bounds)
         })?;

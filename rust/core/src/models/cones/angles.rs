@@ -3,7 +3,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use super::closest_rays::closest_rays;
+use super::closest_rays::{Pair, closest_rays};
 use super::query::QueryCone;
 use super::span::SpannedCone;
 use super::volume::DeflatedSpans;
@@ -34,6 +34,31 @@ pub(super) struct Sequence {
     pub n_left: usize,
     /// Once no search is needed any more, the acute angles that are left.
     known: Option<std::vec::IntoIter<f64>>,
+    /// The cones are deflated only when the next angle is asked for, since most are beaten first.
+    pending: Option<Deflation>,
+}
+
+/// The closest pair of rays, off which both cones are projected.
+struct Deflation {
+    pair: Pair,
+    /// The unit vectors along the pair.
+    rays: [Vec<f64>; 2],
+    /// An orthonormal basis of their span.
+    directions: Vec<Vec<f64>>,
+}
+
+impl Deflation {
+    fn directions(&self) -> Vec<&[f64]> {
+        self.directions.iter().map(Vec::as_slice).collect()
+    }
+
+    fn apply(&self, cones: &mut [Wedge; 2]) -> Result<()> {
+        let directions = self.directions();
+        for (side, cone) in cones.iter_mut().enumerate() {
+            cone.deflate(&self.pair.rays[side], &self.rays[side], &directions)?;
+        }
+        Ok(())
+    }
 }
 
 impl Sequence {
@@ -45,11 +70,14 @@ impl Sequence {
             Wedge::new(placed.coordinates.view(), width)?,
         ];
         let n_left = cones[0].count().min(cones[1].count());
-        Ok(Self { cones, spans: placed.spans, n_left, known: None })
+        Ok(Self { cones, spans: placed.spans, n_left, known: None, pending: None })
     }
 
     pub fn next_angle(&mut self, stopping: Stopping, run: &Run) -> Result<f64> {
         self.n_left -= 1;
+        if let Some(deflation) = self.pending.take() {
+            deflation.apply(&mut self.cones)?;
+        }
         if self.known.is_none() {
             self.known = self.angles_without_search().map(Vec::into_iter);
         }
@@ -71,14 +99,12 @@ impl Sequence {
         if self.n_left == 0 {
             return Ok(angle);
         }
-        let directions: [&[f64]; 2] = [&sum, &difference];
-        let directions = &directions[..if gap > SAME_RAY { 2 } else { 1 }];
-        for ((cone, members), ray) in self.cones.iter_mut().zip(&pair.rays).zip(&rays) {
-            cone.deflate(members, ray, directions)?;
-        }
+        let directions = if gap > SAME_RAY { vec![sum, difference] } else { vec![sum] };
+        let deflation = Deflation { pair, rays, directions };
         if let Some(spans) = &mut self.spans {
-            spans.deflate(&rays, angle, directions);
+            spans.deflate(&deflation.rays, angle, &deflation.directions());
         }
+        self.pending = Some(deflation);
         Ok(angle)
     }
 

@@ -93,6 +93,7 @@ pub(super) fn closest_rays(
     Ok(best)
 }
 
+/// The inner products of a `ray` of one cone with the axes of the other, from those of the axes.
 fn cross<'a>(
     out: &'a mut Matrix,
     products: &Matrix,
@@ -149,11 +150,14 @@ impl Walk<'_> {
         stopping: Stopping,
         run: &Run,
     ) -> Result<Option<Pair>> {
-        self.home.cool();
-        self.away.cool();
+        self.home.reset_warm_start();
+        self.away.reset_warm_start();
         let mut pull = self.away.products(&start);
         let mut ray = Vec::new();
-        let (mut best, mut faces, mut settled, mut before_stride) = (Pair::default(), 0, 0, 0.0);
+        let mut best = Pair::default();
+        let mut faces = 0;
+        let mut steps_on_faces = 0;
+        let mut cosine_before_stride = 0.0;
         for _ in 0..stopping.max_iter {
             let length = self.away.project(&pull, run)?;
             if length == 0.0 {
@@ -181,7 +185,7 @@ impl Walk<'_> {
                 ray.clear();
                 ray.extend(cone.members());
             }
-            settled = if reached == faces { settled + 1 } else { 0 };
+            steps_on_faces = if reached == faces { steps_on_faces + 1 } else { 0 };
             faces = reached;
 
             ray.clear();
@@ -189,15 +193,16 @@ impl Walk<'_> {
             let next = cross(&mut self.products, self.outward, ray.iter().copied());
             let is_still =
                 pull.iter().zip(next).all(|(old, new)| (new - old).abs() <= stopping.tol + noise);
-            let is_settled = settled >= SETTLED_STEPS;
+            let is_settled = steps_on_faces >= SETTLED_STEPS;
             // A whole stride that gained nothing has reached the limit of the arithmetic.
-            if is_still || is_settled && cosine <= std::mem::replace(&mut before_stride, cosine) {
+            if is_still || is_settled && cosine <= cosine_before_stride {
                 ends.push(End { faces, products: self.home.products(&self.home.direction(&ray)) });
                 return Ok(Some(best));
             }
             if is_settled {
                 self.stride(&mut ray, stopping.tol)?;
-                settled = 0;
+                cosine_before_stride = cosine;
+                steps_on_faces = 0;
             }
             let next = cross(&mut self.products, self.outward, ray.iter().copied());
             pull.iter_mut().zip(next).for_each(|(old, &new)| *old = new);
@@ -295,9 +300,10 @@ impl Walk<'_> {
             let moved = moves.fold(0.0, f64::max);
             ray.iter_mut().zip(&next).for_each(|(member, &weight)| member.1 = weight);
             // While longer strides still go farther, a small move only means a slow path.
-            if moved <= f64::min(tol * total, std::mem::replace(&mut last_move, moved)) {
+            if moved <= f64::min(tol * total, last_move) {
                 break;
             }
+            last_move = moved;
         }
         Ok(())
     }

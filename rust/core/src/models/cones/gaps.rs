@@ -35,7 +35,8 @@ pub fn gap_vectors(
     let mut cones = run.map(classes, |&class| Rays::new(as_mat(class), width))?;
     let levels = cones.iter().map(Rays::count).max().unwrap_or(0);
     let most = cones.iter().map(Rays::count).sum::<usize>().max(levels * cones.len());
-    let (mut gaps, mut found) = (Matrix::zeros(most, width)?, 0);
+    let mut gaps = Matrix::zeros(most, width)?;
+    let mut found = 0;
     for _ in 0..levels {
         cones.retain(|cone| cone.count() > 0);
         if cones.len() < 2 {
@@ -47,7 +48,8 @@ pub fn gap_vectors(
             cone.direction(cone.members(), gaps.padded_mut(found));
             found += 1;
         }
-        let (count, mut sum) = ((found - first) as f64, vec![0.0; padded(width)]);
+        let count = (found - first) as f64;
+        let mut sum = vec![0.0; padded(width)];
         combine(&mut sum, (first..found).map(|row| (1.0, gaps.padded(row))));
         for row in first..found {
             gaps.row_mut(row)
@@ -72,7 +74,9 @@ fn agree(cones: &mut [Rays], width: usize, stopping: Stopping, run: &Run) -> Res
     }
     let largest = cones.iter().map(Rays::count).max().unwrap_or(1);
     let task = (TASK_ENTRIES / (largest * width)).max(1);
-    let (mut last, mut agreement, mut streak) = (mean.clone(), 0.0, 0_usize);
+    let mut last = mean.clone();
+    let mut agreement = 0.0;
+    let mut streak = 0_usize;
     for step in 0..stopping.max_iter {
         let sums = run.map(cones.chunks_mut(task), |cones| {
             let mut sum = vec![0.0; mean.len()];
@@ -92,7 +96,8 @@ fn agree(cones: &mut [Rays], width: usize, stopping: Stopping, run: &Run) -> Res
         })?;
         let mut next = vec![0.0; mean.len()];
         sums.iter().for_each(|sum| add_scaled(&mut next, 1.0, sum));
-        let before = std::mem::replace(&mut agreement, normalise(&mut next));
+        let before = agreement;
+        agreement = normalise(&mut next);
         if agreement < CANCELLED {
             return Ok(mean);
         }

@@ -6,6 +6,7 @@ mod gaps;
 mod generators;
 mod query;
 mod rays;
+mod rounded;
 mod sketch;
 mod span;
 mod subspace;
@@ -16,7 +17,7 @@ pub use self::angles::angles;
 pub use self::gaps::gap_vectors;
 pub use self::generators::generators_of_sets;
 pub(crate) use self::query::QueryCone;
-pub(crate) use self::sketch::{BoundScratch, least_distance};
+pub(crate) use self::sketch::{BoundScratch, QuerySketch, least_distances};
 pub use self::span::SpannedCone;
 
 #[cfg(test)]

@@ -61,7 +61,7 @@ impl Rays {
     }
 
     /// Makes the next projection start from nothing, which also clears rounding errors.
-    pub fn cool(&mut self) {
+    pub fn reset_warm_start(&mut self) {
         self.reuse = Reuse::Nothing;
     }
 

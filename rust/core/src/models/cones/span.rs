@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use ndarray::{Array2, ArrayView2, s};
 
-use super::sketch::Sketch;
+use super::sketch::ClassSketch;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::{combine, dot, normalise};
 use crate::{Result, Run, Samples};
@@ -22,7 +22,7 @@ pub struct SpannedCone {
     /// A unit row for each generator that is not zero.
     pub(super) coordinates: Matrix,
     /// Made by the first search that bounds this cone.
-    sketch: OnceLock<Sketch>,
+    sketch: OnceLock<ClassSketch>,
 }
 
 impl SpannedCone {
@@ -63,11 +63,11 @@ impl SpannedCone {
         self.basis.columns()
     }
 
-    pub(super) fn sketch(&self) -> Result<&Sketch> {
+    pub(super) fn sketch(&self) -> Result<&ClassSketch> {
         if let Some(sketch) = self.sketch.get() {
             return Ok(sketch);
         }
-        let sketch = Sketch::new(self)?;
+        let sketch = ClassSketch::of_class(self)?;
         Ok(self.sketch.get_or_init(|| sketch))
     }
 
@@ -83,11 +83,14 @@ impl SpannedCone {
 
     /// Another cone, on this basis followed by its own. Shorter vectors count as padded with zeros.
     pub(super) fn beside(&self, generators: Samples, run: &Run) -> Result<Self> {
-        let (count, width) = (generators.count(), generators.features().max(self.basis.columns()));
+        let count = generators.count();
+        let width = generators.features().max(self.basis.columns());
         let most = count.min(width - self.rank);
         let mut basis = Matrix::zeros(most + 1, width)?;
         let mut coordinates = Matrix::zeros(count, self.rank + most)?;
-        let (mut rank, mut kept, mut parts) = (0, 0, Vec::new());
+        let mut rank = 0;
+        let mut kept = 0;
+        let mut parts = Vec::new();
         for generator in 0..count {
             run.check()?;
             let (own, vector) = basis.split_at_row(rank);
@@ -96,8 +99,8 @@ impl SpannedCone {
             if normalise(vector) == 0.0 {
                 continue;
             }
-            let (given, row) =
-                ((0..self.rank).map(|row| self.basis.padded(row)), coordinates.row_mut(kept));
+            let given = (0..self.rank).map(|row| self.basis.padded(row));
+            let row = coordinates.row_mut(kept);
             // After cancellation, a second pass is enough to be orthogonal to working precision.
             for _ in 0..2 {
                 parts.clear();

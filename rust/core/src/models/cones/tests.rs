@@ -3,7 +3,7 @@
 use ndarray::Array2;
 
 use super::angles::Sequence;
-use super::{BoundScratch, QueryCone, SpannedCone, least_distance};
+use super::{BoundScratch, QueryCone, QuerySketch, SpannedCone, least_distances};
 use crate::{Run, Samples, Stopping};
 
 /// Mixtures of `rank` sparse parts, less `offset`. They are dependent if `count` is above `rank`.
@@ -29,8 +29,10 @@ fn bounds_hold_before_and_during_a_search() {
 
         let mut sequence = Sequence::new(&class, &query, &run).unwrap();
         let n_angles = sequence.n_left as f64;
-        let first = least_distance([&query.cone, &class], &mut BoundScratch::default()).unwrap();
-        let mut bounds = vec![first * n_angles];
+        let sketches = [QuerySketch::of_query(&query.cone).unwrap()];
+        let mut bounds = Vec::new();
+        least_distances(&sketches, &class, &mut BoundScratch::default(), &mut bounds).unwrap();
+        bounds[0] *= n_angles;
         let mut total = 0.0;
         while sequence.n_left > 0 {
             bounds.push(total + sequence.least_sum());

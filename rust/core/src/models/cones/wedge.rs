@@ -101,8 +101,8 @@ impl Wedge {
     }
 
     /// Makes the next projection start from nothing, which also clears rounding errors.
-    pub fn cool(&mut self) {
-        self.rest.cool();
+    pub fn reset_warm_start(&mut self) {
+        self.rest.reset_warm_start();
     }
 
     /// The inner product of each axis with `vector`.
