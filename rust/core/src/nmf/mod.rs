@@ -9,12 +9,15 @@
 
 mod exact;
 mod merge;
+mod panel;
+mod registers;
 mod search;
 mod side;
 mod start;
 
 use ndarray::{Array2, ArrayView2};
 
+use self::registers::Packed;
 use self::side::Side;
 use self::start::converted;
 pub(crate) use self::start::scrambled;
@@ -134,7 +137,7 @@ struct Descent {
 /// Factorises `data`, which is finite, in its own float type.
 ///
 /// It stops when an iteration changes the error by less than `tol` of itself, on average.
-pub fn factorise<T: Real>(
+pub fn factorise<T: Packed>(
     data: ArrayView2<T>,
     rank: usize,
     stopping: Stopping,
@@ -153,12 +156,8 @@ pub fn factorise<T: Real>(
     let mut iterations = 1;
     if rank >= samples {
         // The samples are their own exact factorisation.
-        for (row, sample) in data.rows().into_iter().enumerate() {
-            components
-                .row_mut(row)
-                .iter_mut()
-                .zip(sample)
-                .for_each(|(out, &entry)| *out = entry.into());
+        for (component, sample) in components.padded_rows_mut().zip(data.rows()) {
+            component.iter_mut().zip(sample).for_each(|(out, &entry)| *out = entry.into());
         }
     } else if rank >= features && purpose != Purpose::Cone {
         (0..features).for_each(|axis| components.row_mut(axis)[axis] = 1.0);
@@ -192,7 +191,7 @@ pub fn factorise<T: Real>(
 }
 
 /// Iterates on the sides of `H` and of `Wᵀ`, while the squared error may yet get below `goal`.
-fn alternate<T: Real>(
+fn alternate<T: Packed>(
     [components, weights]: &mut [Side<T>; 2],
     stopping: Stopping,
     goal: f64,

@@ -4,10 +4,11 @@
 //! a little, merges back down to the rank, and descends again. The best result is kept.
 
 use super::merge::merge_down;
+use super::registers::Packed;
 use super::side::Side;
 use super::start::{factors, set_factors, start};
 use super::{Descent, Ending, Purpose, alternate};
-use crate::linalg::matrix::{Matrix, Real};
+use crate::linalg::matrix::Matrix;
 use crate::{Result, Run, Stopping};
 
 /// Minima are compared at this tolerance. Only the best is taken on to a smaller one.
@@ -26,7 +27,7 @@ const RANK_PER_SPARE: usize = 5;
 const SPARE_ITERATIONS: usize = 12;
 
 /// The best `H` found, and its descent with the iterations of all.
-pub(super) fn search<T: Real>(
+pub(super) fn search<T: Packed>(
     sides: &mut [Side<T>; 2],
     rank: usize,
     stopping: Stopping,
@@ -77,7 +78,7 @@ pub(super) fn search<T: Real>(
 }
 
 /// Lets the spare components find their places, and merges down to `rank`. Returns the iterations.
-fn descend_and_merge<T: Real>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -> Result<usize> {
+fn descend_and_merge<T: Packed>(sides: &mut [Side<T>; 2], rank: usize, run: &Run) -> Result<usize> {
     let stopping = Stopping { tol: 0.0, max_iter: SPARE_ITERATIONS };
     let descent = alternate(sides, stopping, f64::INFINITY, Purpose::Fit, run)?;
     sides.iter_mut().for_each(Side::restart);

@@ -3,6 +3,7 @@
 
 use faer::Side::Lower;
 
+use super::registers::Packed;
 use super::side::Side;
 use crate::linalg::matrix::{Matrix, Real};
 use crate::linalg::simd::{add_scaled, norm, scale};
@@ -71,11 +72,14 @@ fn orthonormal(rows: &Matrix) -> Result<Matrix> {
 }
 
 /// The factors `H` and `Wᵀ` that the sides hold.
-pub(super) fn factors<T: Real>(sides: &[Side<T>; 2]) -> Result<[Matrix; 2]> {
+pub(super) fn factors<T: Packed>(sides: &[Side<T>; 2]) -> Result<[Matrix; 2]> {
     Ok([converted(sides[0].factor())?, converted(sides[1].factor())?])
 }
 
-pub(super) fn set_factors<T: Real>(sides: &mut [Side<T>; 2], factors: &[Matrix; 2]) -> Result<()> {
+pub(super) fn set_factors<T: Packed>(
+    sides: &mut [Side<T>; 2],
+    factors: &[Matrix; 2],
+) -> Result<()> {
     for (side, factor) in sides.iter_mut().zip(factors) {
         side.set_factor(&converted(factor)?)?;
     }
@@ -84,7 +88,7 @@ pub(super) fn set_factors<T: Real>(sides: &mut [Side<T>; 2], factors: &[Matrix; 
 
 /// Restarts the sides of `H` and of `Wᵀ` with `rank` components: those `kept`, and then a start for
 /// what they leave of the data. Components past the data's rank are zero.
-pub(super) fn start<T: Real>(
+pub(super) fn start<T: Packed>(
     sides: &mut [Side<T>; 2],
     kept: Option<&[Matrix; 2]>,
     rank: usize,
