@@ -1,15 +1,24 @@
 //! What the shortcuts for many right sides share: the products, and the check of their weights.
 
-use super::{Answers, is_certified};
+use super::Answers;
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::vectorised;
 use crate::models::polytope::Polytope;
+use crate::solver::column_generation::TRUSTED_DISTANCE;
 use crate::solver::sweeps::largest_violation;
 use crate::{Result, Run, Samples, Stopping};
 
 /// A column nearer than this to the span of the others leaves an inverse too few digits.
 pub(super) const LEAST_DISTANCE_TO_SPAN: f64 = 1e-3;
+
+/// Whether a shortcut's point is the answer: no generator's cosine with the residual violates the
+/// optimality conditions by more than `tol`, and the distance, a sum of terms of this `size`, has
+/// kept its digits. NaN is never certified.
+#[inline(always)]
+fn is_certified(violation: f64, distance: f64, size: f64, tol: f64) -> bool {
+    violation <= tol * distance && distance > TRUSTED_DISTANCE * size
+}
 
 /// See [`Shortcut::solve`](super::Shortcut::solve).
 ///

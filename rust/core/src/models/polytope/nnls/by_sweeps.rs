@@ -2,18 +2,22 @@
 //!
 //! About half of such columns are in a solution, and an active set pays for each with a pass over
 //! its face. Coordinate descent reaches the same point in a few dozen passes over those columns.
+//!
+//! A right side that is a mix of only a few columns is the exception, and goes to an active set.
+
+use std::sync::OnceLock;
 
 use faer::MatRef;
 use ndarray::{ArrayView2, Axis};
 
-use super::{Answers, is_certified};
+use super::{Answers, project_from};
 use crate::linalg::embedded::Embedded;
 use crate::linalg::matrix::{Matrix, Real};
-use crate::linalg::simd::{dot, norm, scale, vectorised};
+use crate::linalg::simd::{dot, norm, scale, sum_of, vectorised};
 use crate::models::polytope::{FEW_GENERATORS, Polytope};
-use crate::solver::column_generation::TRUSTED_DISTANCE;
+use crate::solver::active_set::ROUNDING;
 use crate::solver::sweeps::{Descent, correct, largest_violation};
-use crate::{Result, Run, Samples, Stopping};
+use crate::{Member, Result, Run, Samples, Status, Stopping};
 
 /// The columns from which their overlap is estimated.
 const PROBES: usize = 12;
@@ -24,34 +28,49 @@ const MOST_OVERLAP: f64 = 1.25;
 const FINAL_COSINE: f64 = 1e-12;
 /// Two corrections give all digits. The others are for columns that were left out too early.
 const MOST_CORRECTIONS: usize = 5;
+/// A right side that seems to be a mix of up to this many columns is first tried by an active set.
+const FEW_PARTS: f64 = 24.0;
+/// The steps of that try. They allow for some wrong columns, but noise would need far more.
+const BRIEF_STEPS: usize = 48;
+/// Beside the right side's length, a shorter residual is too blurred by rounding to be certified.
+const LEAST_DISTANCE: f64 = 1e-4;
+/// Beside the right side's length, a smaller weight may be only the rounding of float32.
+const LEAST_WEIGHT: f64 = 1e-5;
 /// The float32 entries of a cache line.
 const LINE: usize = 16;
 
 pub(super) struct Sweeps<'a> {
     cone: Polytope<'a>,
-    /// The generators, a row each.
-    columns: Matrix<f32>,
+    /// The generators, a row each. Rounding them takes as long as several sweeps, so it waits.
+    columns: OnceLock<Result<Matrix<f32>>>,
+}
+
+/// How the sweeps for one right side ended.
+enum Swept {
+    /// The weights are optimal, and leave this distance.
+    Certified(f64),
+    /// They leave next to nothing. Only an active set can then tell a weight of zero from a tiny one.
+    NearTarget,
+    GivenUp,
 }
 
 impl<'a> Sweeps<'a> {
     /// The shortcut, if it suits the cone.
-    pub fn new(cone: Polytope<'a>, run: &Run) -> Result<Option<Self>> {
+    pub fn new(cone: Polytope<'a>) -> Result<Option<Self>> {
         let count = cone.samples.count();
         // Two random columns have a squared cosine of one over their length, and few have less.
         let may_suit = count as f64 <= MOST_OVERLAP * cone.samples.features() as f64;
         if count <= FEW_GENERATORS || !may_suit || overlap(cone)? > MOST_OVERLAP {
             return Ok(None);
         }
-        let scales: Vec<f64> = (0..count).map(|column| cone.prepared.scale(column)).collect();
-        let mut columns = Matrix::default();
-        match cone.samples.transposed() {
-            _ if cone.samples.has_contiguous_rows() => {
-                cone.samples.round_rows(0..count, |column| scales[column], &mut columns)?;
-            }
-            Samples::F32(matrix) => round_columns(matrix, &scales, &mut columns, run)?,
-            Samples::F64(matrix) => round_columns(matrix, &scales, &mut columns, run)?,
-        }
-        Ok(Some(Self { cone, columns }))
+        Ok(Some(Self { cone, columns: OnceLock::new() }))
+    }
+
+    fn columns(&self, run: &Run) -> Result<&Matrix<f32>> {
+        self.columns
+            .get_or_init(|| rounded_generators(self.cone, run))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     /// See [`Shortcut::solve`](super::Shortcut::solve).
@@ -66,49 +85,73 @@ impl<'a> Sweeps<'a> {
             return Ok((0..queries.count()).collect());
         }
         let mut target = vec![0.0; queries.features()];
-        let mut weights = vec![0.0; self.columns.rows()];
+        let mut weights = vec![0.0; self.cone.samples.count()];
+        let mut slopes = Matrix::default();
+        // What defeats a method on one right side is likely to defeat it on the next.
+        let mut tries_active_set = true;
         for query in 0..queries.count() {
             queries.load(query, &[], &mut target);
-            let Some(distance) = self.project(&target, &mut weights, stopping, run)? else {
-                // What defeats one right side is likely to defeat the next.
-                return Ok((query..queries.count()).collect());
-            };
-            answers.write(query, self.cone, &weights, distance);
+            let target_length = norm(&target);
+            self.cone.exact_products(as_row(&target), &mut slopes, run)?;
+
+            if tries_active_set && apparent_parts(slopes.row(0), target_length) <= FEW_PARTS {
+                let brief = Stopping { max_iter: BRIEF_STEPS, ..stopping };
+                // A run of its own keeps a failure from being reported as an early stop.
+                let found =
+                    project_from(self.cone, queries, query, &[], brief, &Run::sequential())?;
+                if found.status() == Status::Optimal {
+                    answers.write_projection(query, self.cone, &found);
+                    continue;
+                }
+                tries_active_set = false;
+            }
+            match self.sweep(&target, &mut slopes, &mut weights, stopping, run)? {
+                Swept::Certified(distance) => answers.write(query, self.cone, &weights, distance),
+                Swept::NearTarget => {
+                    let mut start: Vec<Member> = weights.iter().copied().enumerate().collect();
+                    start.retain(|&(_, weight)| weight > LEAST_WEIGHT * target_length);
+                    let found = project_from(self.cone, queries, query, &start, stopping, run)?;
+                    answers.write_projection(query, self.cone, &found);
+                }
+                Swept::GivenUp => return Ok((query..queries.count()).collect()),
+            }
         }
         Ok(Vec::new())
     }
 
-    /// Writes the generators' optimal `weights` and returns the distance, unless it gives up.
-    fn project(
+    /// Writes the generators' `weights`. At first `slopes` holds their products with `target`.
+    fn sweep(
         &self,
         target: &[f64],
+        slopes: &mut Matrix,
         weights: &mut [f64],
         stopping: Stopping,
         run: &Run,
-    ) -> Result<Option<f64>> {
-        let tol = stopping.tol.min(FINAL_COSINE);
+    ) -> Result<Swept> {
         let target_length = norm(target);
         let mut residual = target.to_vec();
-        let mut slopes = Matrix::default();
         weights.fill(0.0);
-        for _ in 0..MOST_CORRECTIONS {
+        for correction in 0..MOST_CORRECTIONS {
             let distance = norm(&residual);
-            // Only an active set tells a weight of zero from a tiny one when nothing is left over.
-            if distance <= TRUSTED_DISTANCE * target_length {
-                break;
+            if distance <= LEAST_DISTANCE * target_length {
+                return Ok(Swept::NearTarget);
             }
-            self.cone.exact_products(as_row(&residual), &mut slopes, run)?;
-            let violation = largest_violation(weights, slopes.row(0));
-            if is_certified(violation, distance, target_length, tol) {
-                return Ok(Some(distance));
+            if correction > 0 {
+                self.cone.exact_products(as_row(&residual), slopes, run)?;
             }
-            let goal = tol * distance / 2.0;
-            if correct(&self.columns, weights, slopes.row(0), goal, run)? == Descent::TooSlow {
+            // The residual is off by the rounding of its terms, which are about as long as the target.
+            let reachable = (FINAL_COSINE * distance).max(ROUNDING * target_length);
+            let allowed = reachable.min(stopping.tol * distance);
+            if largest_violation(weights, slopes.row(0)) <= allowed {
+                return Ok(Swept::Certified(distance));
+            }
+            let goal = allowed / 2.0;
+            if correct(self.columns(run)?, weights, slopes.row(0), goal, run)? == Descent::TooSlow {
                 break;
             }
             self.write_residual(target, weights, &mut residual, run)?;
         }
-        Ok(None)
+        Ok(Swept::GivenUp)
     }
 
     /// Writes `target − Σ wⱼ aⱼ`, from the matrix as it was given.
@@ -135,6 +178,15 @@ fn as_row(values: &[f64]) -> MatRef<'_, f64> {
     MatRef::from_row_major_slice(values, 1, values.len())
 }
 
+/// About how many columns a target of this `length` is a mix of, by its `products` with them.
+///
+/// An even mix of `k` orthogonal columns has a cosine of `1/√k` with each, so the fourth powers of
+/// the cosines sum to `1/k`. Those of chance add little.
+fn apparent_parts(products: &[f64], length: f64) -> f64 {
+    let inverse_length = length.max(f64::MIN_POSITIVE).recip();
+    sum_of(products, |product| (product * inverse_length).max(0.0).powi(4)).recip()
+}
+
 /// An estimate of the sum of a generator's squared cosines with all others.
 fn overlap(cone: Polytope) -> Result<f64> {
     let count = cone.samples.count();
@@ -154,6 +206,22 @@ fn overlap(cone: Polytope) -> Result<f64> {
     }
     let pairs = PROBES * (PROBES - 1) / 2;
     Ok(sum / pairs as f64 * count as f64)
+}
+
+/// The generators in float32, a row each.
+fn rounded_generators(cone: Polytope, run: &Run) -> Result<Matrix<f32>> {
+    let count = cone.samples.count();
+    let scales: Vec<f64> = (0..count).map(|column| cone.prepared.scale(column)).collect();
+    let mut rows = Matrix::default();
+    if cone.samples.has_contiguous_rows() {
+        cone.samples.round_rows(0..count, |column| scales[column], &mut rows)?;
+        return Ok(rows);
+    }
+    match cone.samples.transposed() {
+        Samples::F32(matrix) => round_columns(matrix, &scales, &mut rows, run)?,
+        Samples::F64(matrix) => round_columns(matrix, &scales, &mut rows, run)?,
+    }
+    Ok(rows)
 }
 
 /// Makes the rows of `out` the columns of `matrix`, each times its scale, in float32.

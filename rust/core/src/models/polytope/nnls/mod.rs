@@ -23,10 +23,9 @@ use crate::linalg::matrix::{Matrix, zeros};
 use crate::run::{block_size, blocks};
 use crate::search::block::with_block;
 use crate::search::driver::Driver;
-use crate::search::model::{ClassModel, Search};
+use crate::search::model::{Aim, ClassModel, Search};
 use crate::search::route::{self, Route};
-use crate::solver::column_generation::TRUSTED_DISTANCE;
-use crate::{Result, Run, Samples, Stopping};
+use crate::{Member, Result, Run, Samples, Stopping};
 
 /// Where the results for a block of right sides go.
 struct Answers<'a> {
@@ -43,14 +42,14 @@ impl Answers<'_> {
             self.solutions[(column, place)] = weight * cone.prepared.scale(column);
         }
     }
-}
 
-/// Whether a shortcut's point is the answer: no generator's cosine with the residual violates the
-/// optimality conditions by more than `tol`, and the distance, a sum of terms of this `size`, has
-/// kept its digits. NaN is never certified.
-#[inline(always)]
-fn is_certified(violation: f64, distance: f64, size: f64, tol: f64) -> bool {
-    violation <= tol * distance && distance > TRUSTED_DISTANCE * size
+    #[inline]
+    fn write_projection(&mut self, place: usize, cone: Polytope, projection: &Projection) {
+        self.norms[place] = projection.residual_length;
+        for (column, weight) in cone.members(projection) {
+            self.solutions[(column, place)] = weight;
+        }
+    }
 }
 
 enum Shortcut<'a> {
@@ -60,19 +59,14 @@ enum Shortcut<'a> {
 }
 
 impl<'a> Shortcut<'a> {
-    fn choose(
-        cone: Polytope<'a>,
-        queries: Samples,
-        stopping: Stopping,
-        run: &Run,
-    ) -> Result<Option<Self>> {
+    fn choose(cone: Polytope<'a>, queries: Samples, stopping: Stopping) -> Result<Option<Self>> {
         // `max_iter` counts the columns that enter a face, which a shortcut cannot tell.
         if stopping.max_iter < cone.samples.count() {
             return Ok(None);
         }
         // With a Gram matrix a solve does not read the columns at all, and sweeps would.
         let Some(gram) = &cone.prepared.gram else {
-            return Ok(Sweeps::new(cone, run)?.map(Self::Sweeps));
+            return Ok(Sweeps::new(cone)?.map(Self::Sweeps));
         };
         if let Some(table) = FaceTable::new(gram, queries.count()) {
             return Ok(Some(Self::Table(table)));
@@ -138,7 +132,7 @@ pub fn nnls(
     let outputs = solutions
         .axis_chunks_iter_mut(Axis(1), size)
         .zip(norms.axis_chunks_iter_mut(Axis(0), size));
-    let shortcut = Shortcut::choose(cone, queries, stopping, run).map_err(as_given)?;
+    let shortcut = Shortcut::choose(cone, queries, stopping).map_err(as_given)?;
     run.map(blocks(count, limit).zip(outputs), |(block, (solutions, norms))| {
         let mut answers = Answers { solutions, norms };
         let Some(shortcut) = &shortcut else {
@@ -171,6 +165,27 @@ fn searches(
     })
 }
 
+/// The projection of the query `row`, from a point with the members `start`.
+fn project_from(
+    cone: Polytope,
+    queries: Samples,
+    row: usize,
+    start: &[Member],
+    stopping: Stopping,
+    run: &Run,
+) -> Result<Projection> {
+    with_block("b", queries, row..row + 1, |block| {
+        let mut search = cone.open(block, &[0], Aim::Distance, stopping, run)?.remove(0);
+        let set = &mut search.state.set;
+        set.members.extend_from_slice(start);
+        set.candidates.retain(|&candidate| start.iter().all(|&(member, _)| member != candidate));
+        for stage in 0..Polytope::STAGES {
+            cone.refine(stage, block, &mut [&mut search], run)?;
+        }
+        Ok(search.state)
+    })
+}
+
 /// Projects the queries `rows` onto the cone, and records them from `first_place` on.
 fn project(
     cone: Polytope,
@@ -182,11 +197,7 @@ fn project(
     run: &Run,
 ) -> Result<()> {
     for search in searches(cone, queries, rows, stopping, run)? {
-        let place = first_place + search.query;
-        answers.norms[place] = search.state.residual_length;
-        for (row, weight) in cone.members(&search.state) {
-            answers.solutions[(row, place)] = weight;
-        }
+        answers.write_projection(first_place + search.query, cone, &search.state);
     }
     Ok(())
 }

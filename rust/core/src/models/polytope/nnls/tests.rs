@@ -29,7 +29,7 @@ fn compare(matrix: Samples, right_sides: &Array2<f64>) -> (&'static str, usize) 
     assert!((&norms - &answers.norms).iter().all(|change| change.abs() < 1e-10));
     assert_eq!(run.stopped_early(), 0);
 
-    let shortcut = Shortcut::choose(cone, queries, stopping, &run).unwrap();
+    let shortcut = Shortcut::choose(cone, queries, stopping).unwrap();
     let Some(shortcut) = shortcut else { return ("none", count) };
     let unanswered = shortcut.solve(cone, queries, &mut answers, stopping, &run).unwrap();
     let name = match shortcut {
@@ -66,15 +66,26 @@ fn each_shortcut_answers_the_problems_that_suit_it() {
 
 #[test]
 fn right_sides_inside_the_cone_are_left_to_the_projection() {
-    for (name, rows, columns, count) in
-        [("table", 20, 3, 40), ("dual", 60, 12, 70), ("sweeps", 400, 150, 3)]
-    {
+    for (name, rows, columns, count) in [("table", 20, 3, 40), ("dual", 60, 12, 70)] {
         let matrix = random(rows, columns, -0.5, 3);
         let mut right_sides = random(rows, count, -0.5, 4);
         let inside = matrix.dot(&random(columns, 1, 0.0, 5));
         right_sides.column_mut(count - 2).assign(&inside.column(0));
         right_sides.column_mut(count - 1).fill(0.0);
         assert_eq!(compare(Samples::F64(matrix.view()), &right_sides), (name, 2));
+    }
+}
+
+#[test]
+fn sweeps_answer_mixes_of_few_or_many_columns_with_or_without_noise() {
+    let matrix = random(400, 150, -0.5, 3);
+    for n_parts in [0, 1, 5, 40, 150] {
+        let parts = matrix.slice(ndarray::s![.., ..n_parts]);
+        let mixes = parts.dot(&random(n_parts, 3, 0.1, 5));
+        for noise in [0.0, 1e-6, 1e-3, 0.1] {
+            let right_sides = &mixes + noise * random(400, 3, -0.5, 4);
+            assert_eq!(compare(Samples::F64(matrix.view()), &right_sides), ("sweeps", 0));
+        }
     }
 }
 
@@ -99,5 +110,8 @@ fn dependent_or_overlapping_columns_get_no_shortcut() {
 fn sweeps_give_way_when_the_probes_miss_the_overlap() {
     let mut matrix = random(400, 150, -0.5, 12);
     matrix.slice_mut(ndarray::s![.., 10..140]).mapv_inplace(|entry| entry + 3.0);
-    assert_eq!(compare(Samples::F64(matrix.view()), &random(400, 2, 0.0, 13)), ("sweeps", 2));
+    // The brief active set answers a right side that needs few columns, but not one that needs all.
+    assert_eq!(compare(Samples::F64(matrix.view()), &random(400, 2, 0.0, 13)), ("sweeps", 0));
+    let mixes = matrix.dot(&random(150, 2, 0.5, 14)) / 150.0;
+    assert_eq!(compare(Samples::F64(matrix.view()), &mixes), ("sweeps", 2));
 }
