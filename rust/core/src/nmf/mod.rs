@@ -1,9 +1,9 @@
 //! Non-negative matrix factorisation: `min |X − W H|` over `W, H ≥ 0`.
 //!
-//! The two NNLS problems are solved in turn. Each is warm, so a few coordinate sweeps over all right
-//! sides at once replace an exact solve, and each factor is extrapolated along its last change (Ang
-//! and Gillis 2019). The fixed points are those of exact ANLS. Only `H` is returned: the caller's
-//! projection of `X` onto its cone is the last, exact half-step.
+//! The two NNLS problems are solved in turn. Each is warm, so a few coordinate sweeps over all
+//! right sides at once replace an exact solve, and each factor is extrapolated along its last
+//! change (Ang and Gillis 2019). The fixed points are those of exact ANLS. Only `H` is returned:
+//! the caller's projection of `X` onto its cone is the last, exact half-step.
 //!
 //! A fit takes several such descents in `search` of a good minimum. `exact` is ANLS itself.
 

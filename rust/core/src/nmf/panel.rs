@@ -69,8 +69,8 @@ impl<T: Packed> Panel<T> {
         if step.measures_error { -self.explained_square() } else { 0.0 }
     }
 
-    /// With products `p` and slopes `s = p − G h`, `|x|² − |x − W h|² = h·(p + s)`. This is summed in
-    /// float64, since the error is what little it leaves of `|x|²`.
+    /// With products `p` and slopes `s = p − G h`, `|x|² − |x − W h|² = h·(p + s)`. This is summed
+    /// in float64, since the error is what little it leaves of `|x|²`.
     fn explained_square(&self) -> f64 {
         vectorised(
             #[inline(always)]

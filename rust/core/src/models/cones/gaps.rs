@@ -19,7 +19,8 @@ const PLAIN_STEPS: usize = 20;
 /// Unit vectors whose sum is shorter than this have cancelled.
 const CANCELLED: f64 = 1e-9;
 
-/// Rows `D` with `DᵀD = S_b`: at each level, the rays less their mean, times the root of their number.
+/// Rows `D` with `DᵀD = S_b`: at each level, the rays less their mean, times the root of their
+/// number.
 ///
 /// A cone that is used up drops out, and levels go on while two remain. A level ends when a step
 /// changes the rays' agreement by less than `tol` of itself.

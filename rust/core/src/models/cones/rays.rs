@@ -65,8 +65,8 @@ impl Rays {
         self.reuse = Reuse::Nothing;
     }
 
-    /// Projects the unit vector that has these inner `products` with the generators, and returns the
-    /// length of its projection.
+    /// Projects the unit vector that has these inner `products` with the generators, and returns
+    /// the length of its projection.
     ///
     /// It stalls if it needs generators that nearly cancel, which a Gram matrix cannot resolve.
     pub fn project(&mut self, products: &[f64], run: &Run) -> Result<f64> {

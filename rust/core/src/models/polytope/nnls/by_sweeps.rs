@@ -24,7 +24,8 @@ const PROBES: usize = 12;
 /// The most that a column's squared cosines with all others may sum to, on average. For random
 /// columns that sum is their number over their length.
 const MOST_OVERLAP: f64 = 1.25;
-/// Whatever `tol` allows, sweeps go on to this cosine, so that weights have a direct solve's digits.
+/// Whatever `tol` allows, sweeps go on to this cosine, so that weights have a direct solve's
+/// digits.
 const FINAL_COSINE: f64 = 1e-12;
 /// Two corrections give all digits. The others are for columns that were left out too early.
 const MOST_CORRECTIONS: usize = 5;
@@ -49,7 +50,7 @@ pub(super) struct Sweeps<'a> {
 enum Swept {
     /// The weights are optimal, and leave this distance.
     Certified(f64),
-    /// They leave next to nothing. Only an active set can then tell a weight of zero from a tiny one.
+    /// They leave next to nothing, so only an active set tells a zero weight from a tiny one.
     NearTarget,
     GivenUp,
 }
@@ -139,7 +140,7 @@ impl<'a> Sweeps<'a> {
             if correction > 0 {
                 self.cone.exact_products(as_row(&residual), slopes, run)?;
             }
-            // The residual is off by the rounding of its terms, which are about as long as the target.
+            // The residual is off by the rounding of terms about as long as the target.
             let reachable = (FINAL_COSINE * distance).max(ROUNDING * target_length);
             let allowed = reachable.min(stopping.tol * distance);
             if largest_violation(weights, slopes.row(0)) <= allowed {
@@ -190,7 +191,8 @@ fn apparent_parts(products: &[f64], length: f64) -> f64 {
 /// An estimate of the sum of a generator's squared cosines with all others.
 fn overlap(cone: Polytope) -> Result<f64> {
     let count = cone.samples.count();
-    // Neighbours are often the most alike, so the probes come in runs. These are also quick to read.
+    // Neighbours are often the most alike, so the probes come in runs. These are also quick to
+    // read.
     let half = PROBES / 2;
     let probes: Vec<usize> = (0..half).chain(count - half..count).collect();
     let mut vectors = Matrix::default();
@@ -256,4 +258,32 @@ fn round_columns<T: Real>(
         );
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::{Array1, Array2};
+
+    use super::*;
+    use crate::models::polytope::Prepared;
+
+    #[test]
+    fn only_a_mix_of_many_columns_needs_the_rounded_matrix() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        let generators = Array2::from_shape_simple_fn((150, 400), || rng.f64() - 0.5);
+        let samples = Samples::F64(generators.view());
+        let run = Run::sequential();
+        let prepared = Prepared::cone("A", samples, false, &run).unwrap();
+        for (n_parts, is_swept) in [(5, false), (100, true)] {
+            let parts = generators.slice(ndarray::s![..n_parts, ..]);
+            let mix = parts.sum_axis(Axis(0)).insert_axis(Axis(0));
+            let mut solutions = Array2::zeros((150, 1));
+            let mut norms = Array1::zeros(1);
+            let mut answers = Answers { solutions: solutions.view_mut(), norms: norms.view_mut() };
+            let sweeps = Sweeps::new(Polytope { samples, prepared: &prepared }).unwrap().unwrap();
+            sweeps.solve(Samples::F64(mix.view()), &mut answers, Stopping::EXACT, &run).unwrap();
+            assert_eq!(sweeps.columns.get().is_some(), is_swept);
+            assert!((solutions.sum() - n_parts as f64).abs() < 1e-10);
+        }
+    }
 }

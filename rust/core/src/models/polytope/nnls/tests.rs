@@ -8,8 +8,8 @@ fn random(rows: usize, columns: usize, offset: f64, seed: u64) -> Array2<f64> {
     Array2::from_shape_simple_fn((rows, columns), || rng.f64() + offset)
 }
 
-/// Checks `nnls` against the projection alone. Returns the shortcut's name, and how many right sides
-/// that left to the projection.
+/// Checks `nnls` against the projection alone. Returns the shortcut's name, and how many right
+/// sides that left to the projection.
 fn compare(matrix: Samples, right_sides: &Array2<f64>) -> (&'static str, usize) {
     let run = Run::sequential();
     let stopping = Stopping::EXACT;
