@@ -105,11 +105,10 @@ impl ConeStore {
         })?;
         run.counters().bounded(queries.len() * classes.len());
         let mut shortlist = Shortlist::new(queries.len(), wanted);
-        let uppers = vec![1.0; queries.len()];
         for (place, lowers) in bounds.iter().flat_map(|task| task.chunks(queries.len())).enumerate()
         {
-            for (query, (&lower, &upper)) in lowers.iter().zip(&uppers).enumerate() {
-                shortlist.offer_to(query, place, lower, upper);
+            for (query, &lower) in lowers.iter().enumerate() {
+                shortlist.offer_to(query, place, lower, 1.0);
             }
         }
         Ok(shortlist)

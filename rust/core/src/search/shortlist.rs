@@ -15,7 +15,7 @@ pub(crate) struct Candidate {
     pub class: usize,
 }
 
-/// One class's bounds for some neighbouring queries, as multiples of `unit`.
+/// The squares of one class's bounds for some neighbouring queries, as multiples of `unit`.
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds<'a> {
     pub first_query: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Bounds<'a> {
     pub uppers: &'a [f32],
 }
 
-/// One of those, in the unit of the data.
+/// One query's bounds, in the unit of the data.
 pub(crate) struct Bound {
     pub query: usize,
     pub lower: f64,
@@ -36,10 +36,15 @@ impl Bounds<'_> {
     pub fn iter(&self) -> impl Iterator<Item = Bound> {
         (0..self.lowers.len()).map(|lane| Bound {
             query: self.first_query + lane,
-            lower: self.unit * f64::from(self.lowers[lane]),
-            upper: self.unit * f64::from(self.uppers[lane]),
+            lower: length(self.unit, self.lowers[lane]),
+            upper: length(self.unit, self.uppers[lane]),
         })
     }
+}
+
+#[inline(always)]
+fn length(unit: f64, square: f32) -> f64 {
+    (unit * f64::from(square)).sqrt()
 }
 
 /// The smallest few of the upper bounds that a query has been given, each for another class.
@@ -65,7 +70,7 @@ impl BestUppers {
     }
 }
 
-/// One class's lower bounds for `LANES` neighbouring queries.
+/// One class's squared lower bounds for `LANES` neighbouring queries.
 struct Pending {
     class: usize,
     first_query: usize,
@@ -132,7 +137,7 @@ impl Shortlist {
             if !self.passing(first_query, unit, lowers).is_empty() {
                 self.pending[0].push(Pending { class, first_query, unit, lowers: *lowers });
                 for lane in self.passing(first_query, unit, uppers) {
-                    self.tighten(first_query + lane, unit * f64::from(uppers[lane]));
+                    self.tighten(first_query + lane, length(unit, uppers[lane]));
                 }
             }
         }
@@ -147,7 +152,8 @@ impl Shortlist {
         let limits = &self.limits[first_query..first_query + LANES];
         let mut bits = 0;
         for lane in 0..LANES {
-            bits |= u32::from(unit * f64::from(bounds[lane]) <= limits[lane]) << lane;
+            bits |=
+                u32::from(unit * f64::from(bounds[lane]) <= limits[lane] * limits[lane]) << lane;
         }
         LaneSet(bits)
     }
@@ -190,7 +196,7 @@ impl Shortlist {
     #[inline(always)]
     fn admit(&mut self, pending: &Pending) {
         for lane in self.passing(pending.first_query, pending.unit, &pending.lowers) {
-            let lower = pending.unit * f64::from(pending.lowers[lane]);
+            let lower = length(pending.unit, pending.lowers[lane]);
             let candidate = Candidate { lower, class: pending.class };
             self.candidates[pending.first_query + lane].push(candidate);
         }

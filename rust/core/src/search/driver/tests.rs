@@ -52,8 +52,9 @@ fn search(table: &[Vec<f64>], gap: f64, wanted: Wanted, run: &Run) -> Neighbours
     let n_queries = table[0].len();
     let mut halves = [(); 2].map(|()| Shortlist::new(n_queries, wanted));
     for (class, distances) in table.iter().enumerate() {
-        let scaled = |factor: f64| distances.iter().map(move |d| (d * factor) as f32);
-        let lowers: Vec<f32> = scaled(1.0 - gap).map(f32::next_down).collect();
+        let scaled = |factor: f64| distances.iter().map(move |d| (d * factor).powi(2) as f32);
+        let lowers: Vec<f32> =
+            scaled(1.0 - gap).map(|square| square.next_down().max(0.0)).collect();
         let uppers: Vec<f32> = scaled(1.0 + gap).map(f32::next_up).collect();
         let bounds = Bounds { first_query: 0, unit: 1.0, lowers: &lowers, uppers: &uppers };
         halves[class % 2].offer(class, bounds);

@@ -36,6 +36,8 @@ pub(super) struct Lanes<'a, const N: usize> {
     /// The most that rounding adds to a square, and to a product with a vector of unit length.
     square_rounding: [f32; N],
     product_rounding: [f32; N],
+    /// The most by which an `Offset`'s length is short.
+    length_rounding: [f32; N],
 }
 
 /// One query, as it is seen from a class's anchor.
@@ -72,6 +74,7 @@ impl<'a, const N: usize> Lanes<'a, N> {
             errors: [0.0; N],
             square_rounding: [0.0; N],
             product_rounding: [0.0; N],
+            length_rounding: [0.0; N],
         };
         for lane in 0..N {
             let levels = f64::from(rows.levels[0][lane] - panel.biases[lane]);
@@ -94,11 +97,12 @@ impl<'a, const N: usize> Lanes<'a, N> {
             // Converted before it is scaled down, this overflows no later than the squares do.
             lanes.square_rounding[lane] = rounding as f32 * (4.0 * size_square) as f32 / 4.0;
             lanes.product_rounding[lane] = product_rounding as f32;
+            lanes.length_rounding[lane] = (2.0 * lanes.square_rounding[lane]).sqrt();
         }
         lanes
     }
 
-    /// Writes both bounds for the true queries.
+    /// Writes the squares of both bounds for the true queries. A root would cost as much as a row.
     #[inline(always)]
     pub fn bound(&self, class: &ClassSketch, lowers: &mut [f32; N], uppers: &mut [f32; N]) {
         match (class.outline, self.is_cone) {
@@ -109,13 +113,6 @@ impl<'a, const N: usize> Lanes<'a, N> {
             (Outline::Unknown, _) => {
                 *lowers = [0.0; N];
                 *uppers = [f32::INFINITY; N];
-            }
-        }
-        if class.charge > 0.0 {
-            for lane in 0..N {
-                let rounding = self.square_rounding[lane];
-                lowers[lane] = positive(lowers[lane].powi(2) + class.charge - rounding).sqrt();
-                uppers[lane] = (uppers[lane].powi(2) + class.charge + rounding).sqrt();
             }
         }
     }
@@ -160,15 +157,18 @@ impl<'a, const N: usize> Lanes<'a, N> {
                 // Its u is orthogonal to the rounded axis, and so leans a little along the true one.
                 lower -= 2.0 * class.anchor_error * offset.length;
             }
-            lowers[lane] = positive(lower);
+            let mut lower_square = positive(lower).powi(2);
             if IS_CONE && IS_SPAN {
-                let by_projection =
-                    offset.by_projection(class, self.norms[lane], self.errors[lane]);
-                lowers[lane] = larger(lowers[lane], by_projection - self.product_rounding[lane]);
+                let (norm, error) = (self.norms[lane], self.errors[lane]);
+                lower_square =
+                    larger(lower_square, offset.square_by_projection(class, norm, error));
             }
+            lowers[lane] = positive(lower_square + class.charge - rounding);
+
             // Behind a cone, the apex is nearer than the axis's other half would be.
-            let behind = positive(-multiple);
-            let upper = (square + rounding).sqrt() + behind + margin + class.overshoot;
+            let beyond = positive(-multiple) + margin + class.overshoot;
+            let longest = offset.length + self.length_rounding[lane];
+            let upper = square + beyond * (2.0 * longest + beyond) + class.charge + 2.0 * rounding;
             uppers[lane] = if upper < f32::INFINITY { upper } else { f32::INFINITY };
         }
     }
@@ -247,7 +247,7 @@ impl Offset {
     /// A query `x` is `√(|x|² − p²)` from a cone on which its projection has the length `p`. For a
     /// far cone `p` is short, and an error in it then matters much less than one in the distance.
     #[inline(always)]
-    fn by_projection(self, class: &ClassSketch, norm: f32, error: f32) -> f32 {
+    fn square_by_projection(self, class: &ClassSketch, norm: f32, error: f32) -> f32 {
         let multiple = self.multiple.abs();
         let length = norm + error;
         let on_axis = multiple * class.anchor_square + length * class.anchor_error;
@@ -262,7 +262,7 @@ impl Offset {
         let is_outside = (cosine > 0.0) & (off_axis * cosine > forward * sine);
         let onto_rim = positive(forward * cosine + off_axis * sine);
         let projection = if is_outside { onto_rim } else { onto_span } + error;
-        positive((norm - projection) * (norm + projection)).sqrt()
+        (norm - projection) * (norm + projection)
     }
 }
 

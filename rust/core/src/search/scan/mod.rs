@@ -164,7 +164,7 @@ impl Scan {
                         let lowers = &lowers[..panel.queries.len()];
                         let uppers = &uppers[..panel.queries.len()];
                         let first_query = panel.queries.start;
-                        take(slot, Bounds { first_query, unit, lowers, uppers });
+                        take(slot, Bounds { first_query, unit: unit * unit, lowers, uppers });
                     }
                 },
             );
