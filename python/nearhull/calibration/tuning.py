@@ -31,6 +31,8 @@ _CLEAR = 1.0
 _PATIENCE = 3
 # Whether lengths count also changes what is "unknown", so another choice there has to gain more.
 _CLEAR_ON_LENGTHS = 3.0
+# With a smaller mean loss no classes have merged, so the guess about lengths stands.
+_NEGLIGIBLE_LOSS = 0.01
 # The most rows that are held out, and the classes among which each has to find its own.
 _QUERIES = 900
 _CLASSES = 16
@@ -73,11 +75,10 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
     def best_shrinkage(normalize: bool) -> _Trial:
         folds = _Folds(sample, normalize, job)
         guess = needs_lengths(sample, normalize)
-        starts = (
-            defaults._replace(normalize=normalize, keeps_lengths=keeps_lengths)
-            for keeps_lengths in (guess, not guess)
-        )
-        first = _first_good([folds.trial(start) for start in starts], _CLEAR_ON_LENGTHS)
+        first = folds.trial(defaults._replace(normalize=normalize, keeps_lengths=guess))
+        if first.fit.losses.mean() > _NEGLIGIBLE_LOSS:
+            other = folds.trial(first.settings._replace(keeps_lengths=not guess))
+            first = _first_good([first, other], _CLEAR_ON_LENGTHS)
         shrinkages = _options(fixed.shrinkage, _SHRINKAGES)[1:]
         others = (folds.trial(first.settings._replace(shrinkage=a)) for a in shrinkages)
         return _first_good(_until_worse(chain([first], others)))
