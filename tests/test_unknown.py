@@ -256,8 +256,9 @@ def test_groups_are_routed_by_default():
     X, y, _, _ = vectors(noise=0.3)
     with config_context(enable_metadata_routing=True):
         model = make_pipeline(Normalizer(), hulls()).fit(X, y, groups=np.arange(48) // 24)
+    # Before scikit-learn 1.8, a pipeline gives this error only as the cause of its own.
     with pytest.raises(ValueError, match="there are 8"):
-        model.predict(X)
+        model[-1].predict(X)
 
 
 def test_the_rate_holds_after_enrolling_one_photo_and_forgetting():
