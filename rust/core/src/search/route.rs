@@ -146,7 +146,9 @@ impl Route {
         let search_bytes = SEARCH_BYTES + gallery.largest.min(LARGEST_GRAM) * size_of::<f64>();
         let by_waves = WAVE_BYTES / (first * search_bytes);
         let by_shortlists = SHORTLIST_BYTES / (gallery.classes * PENDING_BYTES);
-        let block_queries = by_waves.min(by_shortlists).clamp(1, SEARCHED_QUERIES);
+        // A region's searches hold whole vectors, and with no bounds all of them are open at once.
+        let most = if gallery.has_bounds { SEARCHED_QUERIES } else { BLOCK_QUERIES };
+        let block_queries = by_waves.min(by_shortlists).clamp(1, most);
         let waves = Waves {
             first,
             most: WAVE_BYTES / (block_queries * search_bytes),
