@@ -56,10 +56,11 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
     """The settings for a gallery's rows, which belong to `groups`."""
     sample = TuningSample.of(rows, groups)
     scalings = preferred_scalings(sample) if fixed.normalize is None else [fixed.normalize]
+    guesses = {normalize: needs_lengths(sample, normalize) for normalize in scalings}
     defaults = Settings(
         normalize=scalings[0],
         shrinkage=_options(fixed.shrinkage, _SHRINKAGES)[0],
-        keeps_lengths=needs_lengths(sample, scalings[0]),
+        keeps_lengths=guesses[scalings[0]],
         spread=_DEFAULT_SPREAD,
         ridge=_options(fixed.ridge, _RIDGES)[0],
         size_charge=_options(fixed.size_charge, [_SIZE_CHARGE])[0],
@@ -74,7 +75,7 @@ def choose_settings(rows: Rows, groups: NDArray[Any], fixed: Fixed, job: Job) ->
 
     def best_shrinkage(normalize: bool) -> _Trial:
         folds = _Folds(sample, normalize, job)
-        guess = needs_lengths(sample, normalize)
+        guess = guesses[normalize]
         first = folds.trial(defaults._replace(normalize=normalize, keeps_lengths=guess))
         if first.fit.losses.mean() > _NEGLIGIBLE_LOSS:
             other = folds.trial(first.settings._replace(keeps_lengths=not guess))

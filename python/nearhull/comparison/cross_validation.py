@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from ..calibration.copies import copy_radius, find_copies, merged_groups
 from ..calibration.folds import FOLDS, dealt_folds
+from ..calibration.held_out import set_means
 from ..estimators.hull_classifier import HullClassifier
 from ..estimators.inputs import Data
 from ..estimators.mutual_cones import ConstrainedMutualConvexCone, MutualConvexCone
@@ -34,6 +35,7 @@ from ..estimators.vectors import (
 )
 from ..support.arrays import Doubles, Floats, Indices, as_rows, as_sets, is_sets, take
 from ..support.labels import Labels, as_groups, as_labels
+from ..support.ragged import Ragged
 from .baselines import baselines
 from .table import Comparison, Score
 
@@ -210,7 +212,8 @@ def _with_copies_joined(
         return groups
     points = data
     if isinstance(points, list):
-        points = np.array([frames.mean(axis=0, dtype=np.float64) for frames in points])
+        frames = Ragged.of(points)
+        points = set_means(frames.values, frames.offsets)
     copies = find_copies(points, codes, copy_radius(points, codes))
     if len(copies.leaders) == 0:
         return groups

@@ -276,6 +276,17 @@ impl<'a> Embedded<'a> {
     }
 }
 
+/// A bound on `|M v|` for unit vectors `v`. By Gershgorin's theorem, no eigenvalue of `M Mᵀ` is
+/// above the largest absolute sum of a row.
+pub(crate) fn largest_gain(matrix: &Matrix, run: &Run) -> Result<f64> {
+    if matrix.rows() == 0 {
+        return Ok(0.0);
+    }
+    let gram = Embedded::new(Samples::F64(matrix.array_view()), &[]).gram(run)?;
+    let row_sums = (0..gram.rows()).map(|row| sum_of(gram.row(row), f64::abs));
+    Ok(row_sums.fold(0.0, f64::max).sqrt())
+}
+
 /// `|x − v| − |v|`, with all the digits of `x` however large `v` is.
 fn shifted_modulus(x: f64, v: f64) -> f64 {
     f64::max(x - 2.0 * v.max(0.0), 2.0 * v.min(0.0) - x)

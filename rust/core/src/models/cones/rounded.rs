@@ -3,9 +3,10 @@
 use pulp::{Arch, Simd};
 
 use super::span::SpannedCone;
-use crate::Result;
+use crate::linalg::embedded::largest_gain;
 use crate::linalg::matrix::Matrix;
 use crate::linalg::simd::vectorised;
+use crate::{Result, Run};
 
 /// The relative error of one rounding to float32, with room for the errors of second order.
 const SINGLE_ROUNDING: f64 = 0.51 * f32::EPSILON as f64;
@@ -77,11 +78,7 @@ impl PackedBasis {
                 },
             );
         }
-        // Gershgorin: no eigenvalue of EEᵀ is above the largest absolute sum of a row.
-        let mut gram = Matrix::default();
-        gram.set_gram(errors.view())?;
-        let row_sum = |row: usize| gram.row(row).iter().map(|entry| entry.abs()).sum::<f64>();
-        let error = (0..gram.rows()).map(row_sum).fold(0.0, f64::max).sqrt();
+        let error = largest_gain(&errors, &Run::sequential())?;
         Ok(Self { entries, steps, features, error })
     }
 
@@ -163,8 +160,8 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
+    use crate::Samples;
     use crate::linalg::simd::dot;
-    use crate::{Run, Samples};
 
     fn span(generators: &Array2<f64>) -> SpannedCone {
         SpannedCone::new(Samples::F64(generators.view()), &Run::sequential()).unwrap()

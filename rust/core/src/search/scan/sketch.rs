@@ -7,9 +7,9 @@ use ndarray::s;
 use rten_gemm::PackedAMatrix;
 
 use super::rounding::{ZERO_POINT, round_to_steps};
-use crate::linalg::embedded::Embedded;
+use crate::linalg::embedded::{Embedded, largest_gain};
 use crate::linalg::matrix::Matrix;
-use crate::linalg::simd::{add_scaled, add_scaled_unpadded, dot, norm, normalise, sum_of};
+use crate::linalg::simd::{add_scaled, add_scaled_unpadded, dot, norm, normalise};
 use crate::models::cones::SpannedCone;
 use crate::search::route;
 use crate::search::segment::Kind;
@@ -342,7 +342,7 @@ impl Sketch {
 
     /// Appends orthonormal `axes`, and returns the most by which rounding moves a unit vector's image.
     fn push_axes(&mut self, axes: Samples, rounded_anchor: &[f64], run: &Run) -> Result<f64> {
-        let mut errors = Matrix::zeros(axes.count().max(1), self.features)?;
+        let mut errors = Matrix::zeros(axes.count(), self.features)?;
         let mut axis = vec![0.0; self.features];
         for row in 0..axes.count() {
             axes.load(row, &[], &mut axis);
@@ -350,11 +350,4 @@ impl Sketch {
         }
         largest_gain(&errors, run)
     }
-}
-
-/// A bound on `|M v|` for unit vectors `v`. No eigenvalue of `M Mᵀ` is above its largest row sum.
-fn largest_gain(matrix: &Matrix, run: &Run) -> Result<f64> {
-    let gram = Embedded::new(Samples::F64(matrix.array_view()), &[]).gram(run)?;
-    let row_sums = (0..gram.rows()).map(|row| sum_of(gram.row(row), f64::abs));
-    Ok(row_sums.fold(0.0, f64::max).sqrt())
 }
